@@ -1,0 +1,1 @@
+//! Values, commands and rules of Erelong.

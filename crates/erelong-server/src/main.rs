@@ -1,0 +1,3 @@
+//! The `erelong` binary.
+
+fn main() {}

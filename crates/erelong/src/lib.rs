@@ -1,0 +1,1 @@
+//! A durable engine for messages that are due later.
