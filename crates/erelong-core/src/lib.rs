@@ -1,1 +1,17 @@
-//! Values, commands and rules of Erelong.
+//! Values, commands and rules of Erelong, the durable engine for messages that are due later.
+//!
+//! Applications use the `erelong` crate. This one is for stores: it never reads a clock, a random source or a file,
+//! and needs no async runtime.
+
+mod access;
+mod api;
+mod error;
+pub mod json;
+pub mod limits;
+mod rules;
+mod values;
+
+pub use access::{Caller, KeyHash};
+pub use api::*;
+pub use error::{Code, Error, Result};
+pub use values::*;

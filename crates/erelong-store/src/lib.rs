@@ -1,1 +1,9 @@
-//! Stores for Erelong.
+//! Stores for Erelong, the durable engine for messages that are due later.
+//!
+//! Applications use the `erelong` crate. This one holds the [`Store`] trait and its implementations.
+
+mod clock;
+mod store;
+
+pub use clock::{Clock, TimeSource};
+pub use store::Store;

@@ -1,0 +1,23 @@
+//! What callers send and receive. One set of types serves the library, HTTP and the stores.
+
+mod bulk;
+mod clock;
+mod lease;
+mod message;
+mod queue;
+mod reply;
+mod request;
+mod selector;
+mod send;
+mod settings;
+
+pub use bulk::{Purge, Redrive};
+pub use clock::{ClockKind, ClockMove, ClockReading};
+pub use lease::{DeadLetter, Extend, Fail, LeaseRequest, Leased, Release, Settled, Settlement};
+pub use message::{Message, MessagePage, Reschedule, Status, Target};
+pub use queue::{Counts, Paging, QueueInfo, QueuePage};
+pub use reply::{Count, Done, Reply};
+pub use request::{Chore, Command, Query, Request};
+pub use selector::{Selector, StatusFilter};
+pub use send::{Body, NewMessage, OnConflict, Outcome, SendReply, SendRequest, Sent};
+pub use settings::{Backoff, BackoffChange, QueueKind, Settings, SettingsChange};

@@ -1,0 +1,91 @@
+//! A queue, as callers see it.
+
+use std::ops::{Index, IndexMut};
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits::check_page_size;
+use crate::{Name, Result, Settings, Status};
+
+/// A queue's settings and counts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QueueInfo {
+    /// Its name.
+    pub name: Name,
+    /// Its settings, defaults included.
+    pub settings: Settings,
+    /// How many messages it holds.
+    pub counts: Counts,
+}
+
+/// How many messages have each status.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Scheduled and ready together.
+    pub pending: u64,
+    /// Not yet due.
+    pub scheduled: u64,
+    /// Due, and waiting for a worker.
+    pub ready: u64,
+    /// Held by workers.
+    pub leased: u64,
+    /// Done, and still kept.
+    pub completed: u64,
+    /// Waiting for a redrive or a purge.
+    pub dead: u64,
+    /// Called off, and still kept.
+    pub cancelled: u64,
+}
+
+/// From a count for each of [`Status::ALL`].
+impl From<[u64; 6]> for Counts {
+    fn from([scheduled, ready, leased, completed, dead, cancelled]: [u64; 6]) -> Self {
+        Self { pending: scheduled + ready, scheduled, ready, leased, completed, dead, cancelled }
+    }
+}
+
+impl<T> Index<Status> for [T; 6] {
+    type Output = T;
+
+    fn index(&self, status: Status) -> &T {
+        &self[status as usize]
+    }
+}
+
+impl<T> IndexMut<Status> for [T; 6] {
+    fn index_mut(&mut self, status: Status) -> &mut T {
+        &mut self[status as usize]
+    }
+}
+
+/// One page of queues, by name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QueuePage {
+    /// The queues.
+    pub queues: Vec<QueueInfo>,
+    /// The cursor of the next page, unless this is the last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+}
+
+/// Which page of a list to return.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Paging {
+    /// The most entries to return; 100 by default.
+    pub limit: u32,
+    /// The `next` of the page before.
+    pub cursor: Option<String>,
+}
+
+impl Default for Paging {
+    fn default() -> Self {
+        Self { limit: 100, cursor: None }
+    }
+}
+
+impl Paging {
+    pub(crate) fn check(&self) -> Result<()> {
+        check_page_size("limit", self.limit)
+    }
+}

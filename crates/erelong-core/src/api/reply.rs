@@ -1,0 +1,71 @@
+//! Everything that a store can answer.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ClockReading, Code, Error, Leased, Message, MessagePage, QueueInfo, QueuePage, Result, SendReply, Settled,
+};
+
+/// How many messages were, or would be, changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Count {
+    /// The number.
+    pub count: u64,
+}
+
+/// A success with nothing more to say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Done {}
+
+macro_rules! replies {
+    ($($variant:ident($body:ty)),* $(,)?) => {
+        /// The answer to a [`Command`](crate::Command) or [`Query`](crate::Query), each of which names its type.
+        /// `try_into` unwraps it.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub enum Reply {
+            $(#[doc = concat!("A [`", stringify!($body), "`].")] $variant($body),)*
+        }
+
+        impl Reply {
+            /// Appends the JSON that the HTTP API returns for it.
+            pub fn write_json(&self, buffer: &mut Vec<u8>) -> serde_json::Result<()> {
+                match self {
+                    $(Self::$variant(body) => serde_json::to_writer(buffer, body),)*
+                }
+            }
+        }
+
+        $(
+            impl From<$body> for Reply {
+                fn from(body: $body) -> Self {
+                    Self::$variant(body)
+                }
+            }
+
+            impl TryFrom<Reply> for $body {
+                type Error = Error;
+
+                fn try_from(reply: Reply) -> Result<Self> {
+                    match reply {
+                        Reply::$variant(body) => Ok(body),
+                        _ => Err(Code::UnknownOutcome.because(concat!("the store's reply is not a ", stringify!($body)))),
+                    }
+                }
+            }
+        )*
+    };
+}
+
+// Receipts store these variants by name.
+replies! {
+    Sent(SendReply),
+    Leased(Leased),
+    Settled(Settled),
+    Message(Message),
+    Messages(MessagePage),
+    Count(Count),
+    Queue(QueueInfo),
+    Queues(QueuePage),
+    Clock(ClockReading),
+    Done(Done),
+}

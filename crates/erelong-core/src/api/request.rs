@@ -1,0 +1,127 @@
+//! Everything that a store can be asked.
+
+use serde::{Deserialize, Serialize};
+
+use crate::rules::Ticket;
+use crate::{
+    Caller, ClockKind, ClockMove, IdempotencyKey, KeyHash, LeaseRequest, Name, Paging, Purge, QueueId, Redrive,
+    Reschedule, Result, Selector, SendRequest, SettingsChange, Settlement, Target,
+};
+
+/// A write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the fields' types describe them")]
+pub enum Command {
+    /// Stores messages, creating the queue if need be. Replies [`SendReply`](crate::SendReply).
+    Send { queue: Name, request: SendRequest },
+    /// Takes ready messages. The store does the waiting. Replies [`Leased`](crate::Leased).
+    Lease { queue: Name, request: LeaseRequest },
+    /// Ends or extends leases. Replies [`Settled`](crate::Settled).
+    Settle { queue: Name, request: Settlement },
+    /// Gives a pending message a new time. Replies [`Message`](crate::Message).
+    Reschedule { queue: Name, target: Target, request: Reschedule },
+    /// Cancels a pending message, or with `force` a leased one. Replies [`Message`](crate::Message).
+    Cancel { queue: Name, target: Target, force: bool },
+    /// Starts dead messages again. Replies [`Count`](crate::Count).
+    Redrive { queue: Name, request: Redrive },
+    /// Removes messages. Replies [`Count`](crate::Count).
+    Purge { queue: Name, request: Purge },
+    /// Changes settings, creating the queue if need be. Replies [`QueueInfo`](crate::QueueInfo).
+    Configure { queue: Name, request: SettingsChange },
+    /// Deletes a queue that has only completed and cancelled messages. Replies [`QueueInfo`](crate::QueueInfo).
+    DeleteQueue { queue: Name },
+    /// Moves the manual clock. The store replies [`ClockReading`](crate::ClockReading) once no chore is due.
+    MoveClock(ClockMove),
+    /// Sets up a new store, or checks that an old one has this kind of clock. Replies
+    /// [`ClockReading`](crate::ClockReading). A store runs it as the owner whenever it opens.
+    Initialize(ClockKind),
+    /// Gives the principal `admin` this key. Only the owner may. Replies [`Done`](crate::Done).
+    SetAdminKey(KeyHash),
+    /// One bounded step of the work that passing time causes. Replies [`Done`](crate::Done).
+    Upkeep(Chore),
+}
+
+/// What a step of upkeep looks after.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Chore {
+    /// Makes a queue's due messages ready, ends its expired leases and applies its retention.
+    Queue(QueueId),
+    /// Forgets old receipts.
+    Receipts,
+}
+
+impl Command {
+    /// Checks what can be known without a store: sizes, counts and ranges.
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Send { request, .. } => request.check(),
+            Self::Lease { request, .. } => request.check(),
+            Self::Settle { request, .. } => request.check(),
+            Self::Reschedule { request, .. } => request.visibility().map(drop),
+            Self::Redrive { request, .. } => request.selector.check_for_change(request.all),
+            Self::Purge { request, .. } => request.selector.check_for_change(request.all),
+            Self::Cancel { .. }
+            | Self::Configure { .. }
+            | Self::DeleteQueue { .. }
+            | Self::MoveClock(_)
+            | Self::Initialize(_)
+            | Self::SetAdminKey(_)
+            | Self::Upkeep(_) => Ok(()),
+        }
+    }
+
+    /// The bytes of new data that it would store. A store that is short of room refuses it unless this is zero.
+    pub fn new_bytes(&self) -> usize {
+        match self {
+            Self::Send { request, .. } => request.bytes() + request.messages.len(),
+            _ => 0,
+        }
+    }
+}
+
+/// A read. It changes nothing, and sees every write that was acknowledged before it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the fields' types describe them")]
+pub enum Query {
+    /// Replies [`Message`](crate::Message).
+    Message { queue: Name, target: Target },
+    /// Replies [`MessagePage`](crate::MessagePage).
+    Messages { queue: Name, selector: Selector, paging: Paging },
+    /// Replies [`QueueInfo`](crate::QueueInfo).
+    Queue { queue: Name },
+    /// Replies [`QueuePage`](crate::QueuePage).
+    Queues(Paging),
+    /// Replies [`ClockReading`](crate::ClockReading).
+    Clock,
+    /// Checks only that the caller is known. Replies [`Done`](crate::Done).
+    Authenticate,
+    /// Replies the [`Count`](crate::Count) of keys that were ever issued. Only the owner may ask.
+    KeysIssued,
+}
+
+/// A checked command, with who sends it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub(crate) caller: Caller,
+    pub(crate) command: Command,
+    pub(crate) ticket: Option<Ticket>,
+}
+
+impl Request {
+    /// Checks `command`. Under an idempotency key, repeating it has one effect; a lease ignores the key.
+    pub fn new(caller: Caller, command: Command, idempotency_key: Option<&IdempotencyKey>) -> Result<Self> {
+        command.check()?;
+        let key = idempotency_key.filter(|_| !matches!(command, Command::Lease { .. }));
+        Ok(Self { caller, ticket: key.map(|key| Ticket::new(key, &command)), command })
+    }
+
+    /// Who sends it.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// What it asks.
+    pub fn command(&self) -> &Command {
+        &self.command
+    }
+}

@@ -1,0 +1,222 @@
+//! Sending.
+
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::json::{objects, present};
+use crate::limits::{REQUEST_BYTES_MAX, check_batch};
+use crate::values::PayloadFields;
+use crate::{Code, Error, Headers, Interval, Key, MessageId, Payload, Result, Time, Visibility};
+
+/// The part of a message that leases and retries never change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Body {
+    /// What the message carries.
+    pub payload: Payload,
+    /// Text that travels beside it.
+    pub headers: Headers,
+    /// What makes it unique in its queue.
+    pub key: Option<Key>,
+}
+
+impl Body {
+    /// The most bytes that it takes in JSON, where one byte of a header can take six.
+    pub fn wire_bytes_max(&self) -> usize {
+        let key = self.key.as_ref().map_or(0, |key| 2 * key.as_str().len());
+        self.payload.wire_bytes() + 6 * (self.headers.bytes() + self.headers.len()) + key
+    }
+
+    /// The bytes of its payload, headers and key.
+    pub fn bytes(&self) -> usize {
+        self.payload.as_bytes().len() + self.headers.bytes() + self.key.as_ref().map_or(0, |key| key.as_str().len())
+    }
+}
+
+/// A message to send.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "NewMessageFields")]
+#[non_exhaustive]
+pub struct NewMessage {
+    /// Its payload, headers and key.
+    pub body: Body,
+    /// When it may first be leased.
+    pub visibility: Visibility,
+    /// What happens if its key is taken.
+    pub on_conflict: OnConflict,
+}
+
+/// What a send does when a kept message already has its key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnConflict {
+    /// The same payload is a duplicate, and another payload is an error.
+    #[default]
+    Error,
+    /// Any payload is a duplicate.
+    Keep,
+    /// A pending message takes the new payload, headers and time. Any other gives up its key to a new message.
+    Replace,
+}
+
+impl NewMessage {
+    /// A message that is visible at once.
+    pub fn new(payload: Payload) -> Self {
+        Self {
+            body: Body { payload, headers: Headers::default(), key: None },
+            visibility: Visibility::Immediate,
+            on_conflict: OnConflict::Error,
+        }
+    }
+
+    /// Hides it until `time`.
+    pub fn at(self, time: impl Into<Time>) -> Self {
+        Self { visibility: Visibility::At(time.into()), ..self }
+    }
+
+    /// Hides it for `delay`, counted by the store.
+    pub fn after(self, delay: impl Into<Interval>) -> Self {
+        Self { visibility: Visibility::After(delay.into()), ..self }
+    }
+
+    /// Gives it a key.
+    pub fn key(mut self, key: Key) -> Self {
+        self.body.key = Some(key);
+        self
+    }
+
+    /// Sets what happens if its key is taken.
+    pub fn on_conflict(self, on_conflict: OnConflict) -> Self {
+        Self { on_conflict, ..self }
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.body.headers.insert(name.into(), value.into());
+        self
+    }
+
+    /// Checks what can be known without a store: sizes, counts and the key.
+    pub fn check(&self) -> Result<()> {
+        self.body.payload.check().map_err(|error| error.in_field("payload"))?;
+        self.body.headers.check().map_err(|error| error.in_field("headers"))?;
+        match &self.body.key {
+            Some(key) if key.is_reserved() => {
+                Err(Error::invalid("key: keys that start with \"erelong:\" are the engine's own; choose another"))
+            }
+            None if self.on_conflict != OnConflict::Error => {
+                Err(Error::invalid("on_conflict: it needs a `key` to conflict on; add one"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NewMessageFields {
+    #[serde(default, deserialize_with = "present")]
+    payload: Option<Box<RawValue>>,
+    payload_base64: Option<String>,
+    headers: Option<Headers>,
+    #[serde(default, deserialize_with = "present")]
+    at: Option<Time>,
+    #[serde(default, deserialize_with = "present")]
+    after: Option<Interval>,
+    key: Option<Key>,
+    on_conflict: Option<OnConflict>,
+}
+
+impl TryFrom<NewMessageFields> for NewMessage {
+    type Error = Error;
+
+    fn try_from(fields: NewMessageFields) -> Result<Self> {
+        let payload = PayloadFields(fields.payload, fields.payload_base64).required()?;
+        Ok(Self {
+            body: Body { payload, headers: fields.headers.unwrap_or_default(), key: fields.key },
+            visibility: Visibility::from_fields(fields.at, fields.after)?,
+            on_conflict: fields.on_conflict.unwrap_or_default(),
+        })
+    }
+}
+
+impl Serialize for NewMessage {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        self.body.payload.serialize_into(&mut map)?;
+        if !self.body.headers.is_empty() {
+            map.serialize_entry("headers", &self.body.headers)?;
+        }
+        match self.visibility {
+            Visibility::Immediate => {}
+            Visibility::At(time) => map.serialize_entry("at", &time)?,
+            Visibility::After(delay) => map.serialize_entry("after", &delay)?,
+        }
+        if let Some(key) = &self.body.key {
+            map.serialize_entry("key", key)?;
+        }
+        if self.on_conflict != OnConflict::Error {
+            map.serialize_entry("on_conflict", &self.on_conflict)?;
+        }
+        map.end()
+    }
+}
+
+/// Messages for one queue, stored all or none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SendRequest {
+    /// The messages, in the order they will be leased.
+    #[serde(deserialize_with = "objects")]
+    pub messages: Vec<NewMessage>,
+}
+
+impl SendRequest {
+    /// The bytes of all payloads, headers and keys.
+    pub fn bytes(&self) -> usize {
+        self.messages.iter().map(|message| message.body.bytes()).sum()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        check_batch("messages", self.messages.len())?;
+        for (index, message) in self.messages.iter().enumerate() {
+            message.check().map_err(|error| error.code.because(format!("messages[{index}].{error}")))?;
+        }
+        if self.bytes() > REQUEST_BYTES_MAX {
+            let detail = format!("messages: together they are over {REQUEST_BYTES_MAX} bytes; use several calls");
+            return Err(Code::TooLarge.because(detail));
+        }
+        Ok(())
+    }
+}
+
+/// What became of each message of a send, in order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SendReply {
+    /// One for each message sent.
+    pub messages: Vec<Sent>,
+}
+
+/// What became of one message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sent {
+    /// The new message, or the one that already had its key.
+    pub id: MessageId,
+    /// Which of those it is.
+    pub outcome: Outcome,
+    /// When that message becomes visible, if it has a time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub visible_after: Option<Time>,
+}
+
+/// How a send ended for one message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// A new message is stored.
+    Created,
+    /// A message with its key is already stored, and is unchanged.
+    Duplicate,
+    /// The pending message with its key took its payload, headers and time.
+    Replaced,
+}

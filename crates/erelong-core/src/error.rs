@@ -1,0 +1,103 @@
+//! The one error type: a code to act on and a sentence that says what to do.
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything that Erelong can refuse.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The same code means the same thing on every store and interface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    /// A value is malformed or out of range.
+    InvalidRequest,
+    /// The key is missing or unknown.
+    Unauthenticated,
+    /// The caller may not do this.
+    Forbidden,
+    /// There is no such thing.
+    NotFound,
+    /// The key belongs to a message with another payload.
+    KeyConflict,
+    /// The message or queue is not in a status that allows this.
+    WrongStatus,
+    /// The token no longer holds its message.
+    StaleLease,
+    /// Something is over its size limit.
+    TooLarge,
+    /// The idempotency key was used for another request.
+    IdempotencyMismatch,
+    /// The queue holds its `max_pending` messages.
+    QueueFull,
+    /// The store has more work waiting than it accepts.
+    Overloaded,
+    /// The store could not be reached, and the call was certainly not applied.
+    Unavailable,
+    /// The call may or may not have been applied.
+    UnknownOutcome,
+    /// The disk has no room for new messages.
+    StorageFull,
+}
+
+impl Code {
+    /// The HTTP status that carries this code.
+    pub fn status(self) -> u16 {
+        match self {
+            Self::InvalidRequest => 400,
+            Self::Unauthenticated => 401,
+            Self::Forbidden => 403,
+            Self::NotFound => 404,
+            Self::KeyConflict | Self::WrongStatus | Self::StaleLease => 409,
+            Self::TooLarge => 413,
+            Self::IdempotencyMismatch => 422,
+            Self::QueueFull | Self::Overloaded => 429,
+            Self::Unavailable | Self::UnknownOutcome => 503,
+            Self::StorageFull => 507,
+        }
+    }
+
+    /// Whether the same call, under the same idempotency key, is worth repeating in a moment.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Overloaded | Self::Unavailable | Self::UnknownOutcome)
+    }
+
+    /// An error with this code.
+    pub fn because(self, detail: impl Into<String>) -> Error {
+        Error { code: self, detail: detail.into() }
+    }
+}
+
+/// A refused or failed call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{detail}")]
+pub struct Error {
+    /// What kind of failure it is.
+    pub code: Code,
+    /// What happened, to what, and what to do.
+    pub detail: String,
+}
+
+impl Error {
+    /// An [`InvalidRequest`](Code::InvalidRequest) error.
+    pub fn invalid(detail: impl Into<String>) -> Self {
+        Code::InvalidRequest.because(detail)
+    }
+
+    /// Names the field that the error is about.
+    pub fn in_field(self, field: impl std::fmt::Display) -> Self {
+        self.code.because(format!("{field}: {}", self.detail))
+    }
+}
+
+impl From<std::convert::Infallible> for Error {
+    fn from(never: std::convert::Infallible) -> Self {
+        match never {}
+    }
+}
+
+/// Quotes a caller's text for an error: escaped, and short whatever was sent.
+pub(crate) fn quote(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(64)];
+    format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
+}
