@@ -2,6 +2,7 @@
 //!
 //! Applications use the `erelong` crate. This one holds the [`Store`] trait and its implementations.
 
+mod local;
 mod clock;
 mod store;
 

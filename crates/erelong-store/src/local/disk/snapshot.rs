@@ -1,0 +1,46 @@
+//! Reads of the rows as they stood between two commits.
+
+use std::sync::Arc;
+
+use fjall::{Readable, Slice};
+
+use super::engine::Engine;
+use super::{DiskError, Space};
+
+/// A view that no later commit changes. It pins memory and files, so hold it briefly.
+#[derive(Clone)]
+pub(crate) struct Snapshot(Arc<View>);
+
+struct View {
+    instant: fjall::Snapshot,
+    engine: Arc<Engine>,
+}
+
+impl Snapshot {
+    pub(super) fn new(engine: &Arc<Engine>) -> Self {
+        Self(Arc::new(View { instant: engine.database.snapshot(), engine: Arc::clone(engine) }))
+    }
+
+    pub fn get(&self, space: Space, key: &[u8]) -> Result<Option<Slice>, DiskError> {
+        self.0.instant.get(self.0.engine.keyspace(space), key).map_err(|error| self.unreadable(space, &error))
+    }
+
+    /// The rows with `from <= key < before`, in order.
+    pub fn range(
+        &self,
+        space: Space,
+        from: &[u8],
+        before: &[u8],
+    ) -> impl Iterator<Item = Result<(Slice, Slice), DiskError>> + use<> {
+        let snapshot = self.clone();
+        self.0
+            .instant
+            .range(self.0.engine.keyspace(space), from..before.max(from))
+            .map(move |row| row.into_inner().map_err(|error| snapshot.unreadable(space, &error)))
+    }
+
+    fn unreadable(&self, space: Space, error: &fjall::Error) -> DiskError {
+        DiskError::Fatal(OpenError::damaged(self.0.engine.keyspace(space).path(), error.to_string()).to_string())
+    }
+}
+use super::OpenError;

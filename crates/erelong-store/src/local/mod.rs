@@ -1,0 +1,4 @@
+//! The embedded store.
+
+#[allow(dead_code, unused_imports)]
+mod disk;
