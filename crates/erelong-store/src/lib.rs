@@ -2,8 +2,8 @@
 //!
 //! Applications use the `erelong` crate. This one holds the [`Store`] trait and its implementations.
 
-mod local;
 mod clock;
+mod local;
 mod store;
 
 pub use clock::{Clock, TimeSource};

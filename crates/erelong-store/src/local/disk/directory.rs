@@ -17,7 +17,7 @@ pub(super) struct Directory {
     /// fjall's folder.
     pub folder: PathBuf,
     pub identity: Identity,
-    pub lock: Lock,
+    _lock: Lock,
 }
 
 impl Directory {
@@ -39,7 +39,7 @@ impl Directory {
         if !exists(&folder)? {
             fs::rename(&draft, &folder).and_then(|()| sync_parent(&folder)).map_err(OpenError::required(&folder))?;
         }
-        Ok(Self { path, folder, identity, lock })
+        Ok(Self { path, folder, identity, _lock: lock })
     }
 }
 
@@ -69,7 +69,7 @@ pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
 }
 
 /// The lock is on the directory itself: taking it creates no file, and there is none to delete.
-pub(super) struct Lock(pub File);
+struct Lock(File);
 
 impl Lock {
     fn take(directory: &Path) -> Result<Self, OpenError> {

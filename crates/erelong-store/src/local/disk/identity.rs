@@ -8,6 +8,7 @@ use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::OpenError;
+use super::fields::field_at;
 
 const RECORD_BYTES: usize = 56;
 
@@ -79,9 +80,4 @@ impl Identity {
         record.extend(xxh3_64(&record).to_le_bytes());
         record
     }
-}
-
-/// The `N` bytes at `offset`, if `bytes` reaches that far.
-pub(super) fn field_at<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
-    bytes.get(offset..)?.first_chunk().copied()
 }

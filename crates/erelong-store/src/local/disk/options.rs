@@ -10,6 +10,8 @@ use super::Space;
 
 pub(super) const MIB: u64 = 1 << 20;
 
+/// Small tables keep each compaction short, and the room it needs small.
+pub(super) const TABLE_BYTES: u64 = 8 * MIB;
 /// A file of bodies is rewritten once this share of it is deleted.
 pub(super) const STALE_SHARE: f32 = 0.5;
 /// One compaction rewrites this share of such files, which bounds the room it needs.
@@ -56,7 +58,7 @@ pub(super) fn keyspace(space: Space) -> KeyspaceCreateOptions {
     let common = KeyspaceCreateOptions::default()
         // Flushes are ours to start, at `memtable_bytes`.
         .max_memtable_size(u64::MAX)
-        .compaction_strategy(std::sync::Arc::new(Leveled::default().with_table_target_size(8 * MIB)))
+        .compaction_strategy(std::sync::Arc::new(Leveled::default().with_table_target_size(TABLE_BYTES)))
         // Below the first level, filters and indexes go through the cache in small parts.
         .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
         .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fjall::{Readable, Slice};
 
 use super::engine::Engine;
+use super::journal::WITNESS_KEY;
 use super::{DiskError, Space};
 
 /// A view that no later commit changes. It pins memory and files, so hold it briefly.
@@ -22,7 +23,8 @@ impl Snapshot {
     }
 
     pub fn get(&self, space: Space, key: &[u8]) -> Result<Option<Slice>, DiskError> {
-        self.0.instant.get(self.0.engine.keyspace(space), key).map_err(|error| self.unreadable(space, &error))
+        let View { instant, engine } = &*self.0;
+        instant.get(engine.keyspace(space), key).map_err(|error| engine.unreadable(space, error))
     }
 
     /// The rows with `from <= key < before`, in order.
@@ -32,15 +34,11 @@ impl Snapshot {
         from: &[u8],
         before: &[u8],
     ) -> impl Iterator<Item = Result<(Slice, Slice), DiskError>> + use<> {
-        let snapshot = self.clone();
+        let view = Arc::clone(&self.0);
         self.0
             .instant
             .range(self.0.engine.keyspace(space), from..before.max(from))
-            .map(move |row| row.into_inner().map_err(|error| snapshot.unreadable(space, &error)))
-    }
-
-    fn unreadable(&self, space: Space, error: &fjall::Error) -> DiskError {
-        DiskError::Fatal(OpenError::damaged(self.0.engine.keyspace(space).path(), error.to_string()).to_string())
+            .map(move |row| row.into_inner().map_err(|error| view.engine.unreadable(space, error)))
+            .filter(|row| !matches!(row, Ok((key, _)) if **key == WITNESS_KEY))
     }
 }
-use super::OpenError;
