@@ -1,6 +1,7 @@
 //! The open fjall database, and the housekeeping that we start ourselves.
 
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use fjall::{AbstractTree, Database, Keyspace, PersistMode};
@@ -42,8 +43,14 @@ impl Engine {
         &self.keyspaces[space as usize]
     }
 
-    /// Turns a failed read into an error that names the file, if it can be found in time.
-    pub fn unreadable(&self, space: Space, error: fjall::Error) -> DiskError {
+    /// Runs a read. fjall panics on some damage, and that too becomes an error.
+    pub fn read<T>(&self, space: Space, read: impl FnOnce() -> fjall::Result<T>) -> Result<T, DiskError> {
+        let outcome = catch_unwind(AssertUnwindSafe(read)).unwrap_or(Err(fjall::Error::Unrecoverable));
+        outcome.map_err(|error| self.unreadable(space, error))
+    }
+
+    /// Names the damaged file, if it can be found in time.
+    fn unreadable(&self, space: Space, error: fjall::Error) -> DiskError {
         DiskError::Fatal(explain(&self.folder, &[space], error).to_string())
     }
 

@@ -24,7 +24,7 @@ impl Snapshot {
 
     pub fn get(&self, space: Space, key: &[u8]) -> Result<Option<Slice>, DiskError> {
         let View { instant, engine } = &*self.0;
-        instant.get(engine.keyspace(space), key).map_err(|error| engine.unreadable(space, error))
+        engine.read(space, || instant.get(engine.keyspace(space), key))
     }
 
     /// The rows with `from <= key < before`, in order.
@@ -38,7 +38,7 @@ impl Snapshot {
         self.0
             .instant
             .range(self.0.engine.keyspace(space), from..before.max(from))
-            .map(move |row| row.into_inner().map_err(|error| view.engine.unreadable(space, error)))
+            .map(move |row| view.engine.read(space, || row.into_inner()))
             .filter(|row| !matches!(row, Ok((key, _)) if **key == WITNESS_KEY))
     }
 }

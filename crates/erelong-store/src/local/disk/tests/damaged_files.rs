@@ -7,6 +7,9 @@ fn filled_store() -> (Site, Rows) {
     let site = Site::new();
     let mut disk = site.open();
     disk.commit(everywhere("flushed")).unwrap();
+    // With nothing left to compact, a start changes no file.
+    disk.session.engine.flush_all().unwrap();
+    Space::ALL.into_iter().try_for_each(|space| disk.session.engine.compact_fully(space)).unwrap();
     disk = disk.reopen().unwrap();
     disk.commit(everywhere("journaled")).unwrap();
     let rows = rows(&disk);
