@@ -1,0 +1,150 @@
+//! The one handle, embedded or remote.
+
+use std::fmt;
+use std::sync::Arc;
+
+use erelong_core::{Caller, Request};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::call::{Call, Plain};
+use crate::remote::Remote;
+use crate::{
+    ClockMove, ClockReading, Command, IdempotencyKey, Interval, Paging, Payload, Query, Queue, QueuePage,
+    RemoteOptions, Reply, Result, Store, Time,
+};
+
+/// A store in this process or a server elsewhere, behind the same calls. Clones are cheap and share it.
+#[derive(Clone)]
+pub struct Erelong(Backend);
+
+#[derive(Clone)]
+enum Backend {
+    Embedded(Arc<dyn Store>),
+    Remote(Arc<Remote>),
+}
+
+impl Erelong {
+    /// A client of the server at `url`, which presents `key`. The first call makes the first connection.
+    ///
+    /// ```
+    /// use erelong::Erelong;
+    ///
+    /// assert!(Erelong::connect("http://127.0.0.1:7420", "secret").is_ok());
+    /// assert!(Erelong::connect("127.0.0.1:7420", "secret").is_err());
+    /// ```
+    pub fn connect(url: impl AsRef<str>, key: impl AsRef<str>) -> Result<Self> {
+        Self::connect_with(url, key, RemoteOptions::default())
+    }
+
+    /// Like [`connect`](Self::connect), with options.
+    pub fn connect_with(url: impl AsRef<str>, key: impl AsRef<str>, options: RemoteOptions) -> Result<Self> {
+        Ok(Self(Backend::Remote(Arc::new(Remote::new(url.as_ref(), key.as_ref(), options)?))))
+    }
+
+    /// A handle on any store. Its calls are made as the store's owner.
+    pub fn with_store(store: Arc<dyn Store>) -> Self {
+        Self(Backend::Embedded(store))
+    }
+
+    /// The store, if it is in this process.
+    pub fn store(&self) -> Option<&Arc<dyn Store>> {
+        match &self.0 {
+            Backend::Embedded(store) => Some(store),
+            Backend::Remote(_) => None,
+        }
+    }
+
+    /// The queue `name`, whose payloads are `T` written as JSON. Its first send or change of settings creates it.
+    pub fn queue<T: Serialize + DeserializeOwned>(&self, name: impl AsRef<str>) -> Result<Queue<T>> {
+        Queue::new(self, name.as_ref(), Payload::encode, |payload| payload.decode())
+    }
+
+    /// The queue `name`, whose payloads are passed on as they are.
+    pub fn raw_queue(&self, name: impl AsRef<str>) -> Result<Queue<Payload>> {
+        Queue::new(self, name.as_ref(), |payload| Ok(payload.clone()), Ok)
+    }
+
+    /// One page of the queues, by name.
+    pub async fn queues(&self, paging: Paging) -> Result<QueuePage> {
+        self.read(Query::Queues(paging)).await?.try_into()
+    }
+
+    /// The time by the store's clock, which alone decides when a message is due.
+    pub async fn now(&self) -> Result<Time> {
+        time_in(self.read(Query::Clock).await?)
+    }
+
+    /// Moves a manual clock forward. Returns the new time once all that fell due has taken effect.
+    pub fn advance_clock(&self, interval: impl Into<Interval>) -> Call<Plain<Time>> {
+        Call::plain(self, Ok(Command::MoveClock(ClockMove::Advance(interval.into()))), time_in)
+    }
+
+    /// Sets a manual clock, backwards too. Returns the new time once all that fell due has taken effect.
+    pub fn set_clock(&self, time: impl Into<Time>) -> Call<Plain<Time>> {
+        Call::plain(self, Ok(Command::MoveClock(ClockMove::Set(time.into()))), time_in)
+    }
+
+    /// Whether the store can serve requests now. A server is asked once, and the key is not checked.
+    pub async fn is_ready(&self) -> bool {
+        match &self.0 {
+            Backend::Embedded(store) => store.is_ready(),
+            Backend::Remote(remote) => remote.is_ready().await,
+        }
+    }
+
+    /// Applies a write. Every other write of this crate goes through here.
+    pub async fn execute(&self, command: Command, idempotency_key: Option<IdempotencyKey>) -> Result<Reply> {
+        match &self.0 {
+            Backend::Embedded(store) => {
+                store.execute(Request::new(Caller::Owner, command, idempotency_key.as_ref())?).await
+            }
+            Backend::Remote(remote) => remote.execute(command, idempotency_key).await,
+        }
+    }
+
+    /// Answers a read. Every other read of this crate goes through here.
+    pub async fn read(&self, query: Query) -> Result<Reply> {
+        match &self.0 {
+            Backend::Embedded(store) => store.read(Caller::Owner, query).await,
+            Backend::Remote(remote) => remote.read(&query).await,
+        }
+    }
+
+    /// Lets go of the store's files or the server's connections, for every clone. Waiting leases end empty, and later
+    /// calls get [`Code::Unavailable`](crate::Code::Unavailable). Stop workers first.
+    pub async fn close(&self) -> Result<()> {
+        match &self.0 {
+            Backend::Embedded(store) => store.close().await,
+            Backend::Remote(remote) => {
+                remote.close();
+                Ok(())
+            }
+        }
+    }
+
+    /// Resolves once no call can succeed again: `Ok` after [`close`](Self::close), or with the failure that stopped
+    /// an embedded store.
+    pub async fn closed(&self) -> Result<()> {
+        match &self.0 {
+            Backend::Embedded(store) => store.stopped().await,
+            Backend::Remote(remote) => {
+                remote.closed().await;
+                Ok(())
+            }
+        }
+    }
+}
+
+fn time_in(reply: Reply) -> Result<Time> {
+    ClockReading::try_from(reply).map(|reading| reading.now)
+}
+
+impl fmt::Debug for Erelong {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.0 {
+            Backend::Embedded(_) => formatter.write_str("Erelong(embedded)"),
+            Backend::Remote(remote) => write!(formatter, "Erelong({})", remote.url()),
+        }
+    }
+}

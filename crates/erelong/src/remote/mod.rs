@@ -1,0 +1,111 @@
+//! The client of a server: routes say what to ask, an endpoint asks once, and retries ask until there is an answer.
+
+mod connection;
+mod endpoint;
+mod joiner;
+mod options;
+mod problem;
+mod retry;
+mod route;
+mod tls;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use http::HeaderValue;
+use tokio_util::sync::CancellationToken;
+
+use self::endpoint::Endpoint;
+use self::joiner::Joiner;
+pub use self::options::RemoteOptions;
+use self::route::Route;
+use crate::{Code, Command, Error, IdempotencyKey, Leased, Query, Reply, Result};
+
+pub(crate) struct Remote {
+    endpoint: Endpoint,
+    options: RemoteOptions,
+    joiner: Joiner,
+    /// The random half of every idempotency key that this client makes.
+    client_id: u128,
+    writes: AtomicU64,
+    closed: CancellationToken,
+}
+
+impl Remote {
+    pub fn new(url: &str, key: &str, options: RemoteOptions) -> Result<Self> {
+        options.check()?;
+        let mut client_id = [0; 16];
+        getrandom::fill(&mut client_id)
+            .map_err(|cause| Code::Unavailable.because(format!("the system gave no random bytes: {cause}")))?;
+        Ok(Self {
+            endpoint: Endpoint::new(url, key, &options)?,
+            options,
+            joiner: Joiner::default(),
+            client_id: u128::from_ne_bytes(client_id),
+            writes: AtomicU64::new(0),
+            closed: CancellationToken::new(),
+        })
+    }
+
+    pub fn url(&self) -> &str {
+        self.endpoint.url()
+    }
+
+    pub async fn execute(self: &Arc<Self>, command: Command, idempotency_key: Option<IdempotencyKey>) -> Result<Reply> {
+        command.check()?;
+        if let Command::Send { queue, request } = &command
+            && idempotency_key.is_none()
+            && self.options.join_sends
+            && joiner::is_small(request)
+        {
+            return self.send_joined(queue, request).await.map(Reply::from);
+        }
+        let route = Route::of_command(&command)?;
+        if matches!(command, Command::Lease { .. }) {
+            self.refuse_if_closed()?;
+            let leased = self.closed.run_until_cancelled(self.call(&route, None)).await;
+            return leased.unwrap_or_else(|| Ok(Leased::default().into()));
+        }
+        drop(command);
+        let key = idempotency_key.map_or_else(|| Ok(self.new_idempotency_key()), |key| header_of(&key))?;
+        self.call(&route, Some(&key)).await
+    }
+
+    pub async fn read(&self, query: &Query) -> Result<Reply> {
+        self.call(&Route::of_query(query)?, None).await
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        !self.closed.is_cancelled() && self.endpoint.ask(&Route::readiness(), None).await.is_ok()
+    }
+
+    pub fn close(&self) {
+        self.closed.cancel();
+        self.endpoint.close();
+    }
+
+    pub async fn closed(&self) {
+        self.closed.cancelled().await;
+    }
+
+    fn refuse_if_closed(&self) -> Result<()> {
+        if self.closed.is_cancelled() {
+            return Err(Code::Unavailable.because("this client is closed; connect again"));
+        }
+        Ok(())
+    }
+
+    fn new_idempotency_key(&self) -> HeaderValue {
+        let key = format!("{:x}-{:x}", self.client_id, self.writes.fetch_add(1, Ordering::Relaxed));
+        HeaderValue::try_from(key).expect("hex digits are a header value")
+    }
+}
+
+fn header_of(key: &IdempotencyKey) -> Result<HeaderValue> {
+    let text = key.as_str();
+    // HTTP drops such spaces, which would make two keys one.
+    if text.trim_ascii() != text {
+        return Err(Error::invalid("idempotency_key: it starts or ends with a space, which HTTP drops; remove it"));
+    }
+    Ok(HeaderValue::from_bytes(text.as_bytes()).expect("a key has no control characters"))
+}

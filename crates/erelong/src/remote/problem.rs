@@ -1,0 +1,44 @@
+//! Why one try of a request failed.
+
+use std::time::Duration;
+
+use http::header::RETRY_AFTER;
+use http::{Response, StatusCode};
+
+use crate::{Code, Error};
+
+pub(super) struct Problem {
+    pub error: Error,
+    /// How long the server asked to be left alone.
+    pub retry_after: Option<Duration>,
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self { error, retry_after: None }
+    }
+}
+
+impl Problem {
+    /// Reads a reply that is not a success: a problem document, or whatever a proxy put in its place.
+    pub fn of_response(url: &str, response: &Response<bytes::Bytes>) -> Self {
+        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let error = serde_json::from_slice(response.body()).unwrap_or_else(|_| foreign(url, response.status()));
+        Self { error, retry_after: seconds.map(Duration::from_secs) }
+    }
+}
+
+fn foreign(url: &str, status: StatusCode) -> Error {
+    let code = match status.as_u16() {
+        401 => Code::Unauthenticated,
+        403 => Code::Forbidden,
+        408 => Code::Unavailable,
+        413 => Code::TooLarge,
+        429 => Code::Overloaded,
+        // A proxy may have passed the request on before it failed.
+        500.. => Code::UnknownOutcome,
+        // Not `NotFound` for a 404: that would say that a queue or message does not exist.
+        _ => Code::InvalidRequest,
+    };
+    code.because(format!("{url} answered {status}, but not as Erelong does; check the URL and any proxy in between"))
+}

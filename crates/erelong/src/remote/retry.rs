@@ -1,0 +1,56 @@
+//! Asking until there is an answer, and saying truthfully what is known if there is none.
+
+use std::time::SystemTime;
+
+use http::{HeaderValue, Method};
+use tokio::time::{Instant, sleep};
+
+use super::Remote;
+use super::problem::Problem;
+use super::route::Route;
+use crate::backoff::Pauses;
+use crate::limits::RECEIPT_LIFE;
+use crate::{Code, Error, Interval, Reply, Result};
+
+impl Remote {
+    /// Every try carries the same idempotency key, so at most one has an effect.
+    pub(super) async fn call(&self, route: &Route, idempotency_key: Option<&HeaderValue>) -> Result<Reply> {
+        self.refuse_if_closed()?;
+        let started = SystemTime::now();
+        let mut deadline = None;
+        let mut pauses = Pauses::new();
+        let mut in_doubt = false;
+        loop {
+            let Problem { error, retry_after } = match self.endpoint.ask(route, idempotency_key).await {
+                Ok(reply) => return Ok(reply),
+                Err(problem) => problem,
+            };
+            in_doubt |= error.code == Code::UnknownOutcome;
+            let deadline = *deadline.get_or_insert_with(|| Instant::now() + self.options.retry_deadline);
+            let pause = pauses.next().saturating_add(retry_after.unwrap_or_default());
+            let tries_again = error.code.is_transient()
+                && pause < deadline.saturating_duration_since(Instant::now())
+                && self.closed.run_until_cancelled(sleep(pause)).await.is_some()
+                // Timers stand still while a machine sleeps, but the server's receipt goes on ageing.
+                && started.elapsed().map_or(true, |age| Interval::from(age * 2) < RECEIPT_LIFE);
+            if !tries_again {
+                return Err(verdict(error, in_doubt, &route.method));
+            }
+            tracing::debug!(%error, "trying again");
+        }
+    }
+}
+
+/// The error of a call whose last try failed with `last`. It is `in_doubt` if any try may have been applied.
+fn verdict(last: Error, in_doubt: bool, method: &Method) -> Error {
+    if method == Method::GET && last.code == Code::UnknownOutcome {
+        return Code::Unavailable.because(last.detail);
+    }
+    // These are decided before the receipt is looked up, so they say nothing of an earlier try.
+    let leaves_doubt =
+        last.code.is_transient() || matches!(last.code, Code::Unauthenticated | Code::Forbidden | Code::StorageFull);
+    if method != Method::GET && in_doubt && leaves_doubt {
+        return Code::UnknownOutcome.because(format!("the call may or may not have been applied: {last}"));
+    }
+    last
+}

@@ -1,0 +1,171 @@
+//! The HTTP request for each command and query, and how to read its reply.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::Method;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::limits::REQUEST_BYTES_MAX;
+use crate::{
+    ClockReading, Code, Command, Count, Done, Error, Leased, Message, MessagePage, Name, Paging, Query, QueueInfo,
+    QueuePage, Reply, Result, Selector, SendReply, Settled, Target,
+};
+
+pub(super) struct Route {
+    pub method: Method,
+    /// The path and query.
+    pub path: Bytes,
+    pub body: Bytes,
+    pub pace: Pace,
+    pub parse: fn(&str) -> serde_json::Result<Reply>,
+}
+
+/// How long a healthy server may take to answer.
+#[derive(Clone, Copy)]
+pub(super) enum Pace {
+    Prompt,
+    /// It waits this long for a message.
+    Waits(Duration),
+    /// It works through any number of messages.
+    Long,
+}
+
+impl Route {
+    pub fn of_command(command: &Command) -> Result<Self> {
+        match command {
+            Command::Send { queue, request } => Self::send(queue, to_json(request)?),
+            Command::Lease { queue, request } => {
+                let route = Self::new::<Leased>(Method::POST, queue_path(queue, "/lease")).json(request)?;
+                let wait = Duration::from(request.wait);
+                Ok(if wait.is_zero() { route } else { route.pace(Pace::Waits(wait)) })
+            }
+            Command::Settle { queue, request } => {
+                Self::new::<Settled>(Method::POST, queue_path(queue, "/settle")).json(request)
+            }
+            Command::Reschedule { queue, target, request } => {
+                Self::new::<Message>(Method::PATCH, message_path(queue, target)).json(request)
+            }
+            Command::Cancel { queue, target, force } => {
+                let query = if *force { "?force=true" } else { "" };
+                Ok(Self::new::<Message>(Method::DELETE, message_path(queue, target) + query))
+            }
+            Command::Redrive { queue, request } => {
+                Self::new::<Count>(Method::POST, queue_path(queue, "/redrive")).pace(Pace::Long).json(request)
+            }
+            Command::Purge { queue, request } => {
+                Self::new::<Count>(Method::POST, queue_path(queue, "/purge")).pace(Pace::Long).json(request)
+            }
+            Command::Configure { queue, request } => {
+                // JSON would write these as `null`, which restores the default.
+                if let Some(Some(backoff)) = request.backoff
+                    && [backoff.factor, backoff.jitter].iter().flatten().flatten().any(|number| !number.is_finite())
+                {
+                    return Err(Error::invalid("backoff: `factor` or `jitter` is not finite; give a number"));
+                }
+                Self::new::<QueueInfo>(Method::PATCH, queue_path(queue, "")).json(request)
+            }
+            Command::DeleteQueue { queue } => {
+                Ok(Self::new::<QueueInfo>(Method::DELETE, queue_path(queue, "")).pace(Pace::Long))
+            }
+            Command::MoveClock(request) => {
+                Self::new::<ClockReading>(Method::POST, "/v1/clock").pace(Pace::Long).json(request)
+            }
+            Command::Initialize(_) | Command::SetAdminKey(_) | Command::Upkeep(_) => Err(owner_only()),
+        }
+    }
+
+    pub fn of_query(query: &Query) -> Result<Self> {
+        Ok(match query {
+            Query::Message { queue, target } => Self::new::<Message>(Method::GET, message_path(queue, target)),
+            Query::Messages { queue, selector, paging } => {
+                Self::new::<MessagePage>(Method::GET, search(queue_path(queue, "/messages"), selector, paging))
+            }
+            Query::Queue { queue } => Self::new::<QueueInfo>(Method::GET, queue_path(queue, "")),
+            Query::Queues(paging) => {
+                Self::new::<QueuePage>(Method::GET, search("/v1/queues".into(), &Selector::default(), paging))
+            }
+            Query::Clock => Self::new::<ClockReading>(Method::GET, "/v1/clock"),
+            Query::Authenticate => Self::new::<Done>(Method::GET, "/v1/clock"),
+            Query::KeysIssued => return Err(owner_only()),
+        })
+    }
+
+    /// A send whose body is already written.
+    pub fn send(queue: &Name, body: Vec<u8>) -> Result<Self> {
+        Self::new::<SendReply>(Method::POST, queue_path(queue, "/messages")).body(body)
+    }
+
+    pub fn readiness() -> Self {
+        Self { parse: |_| Ok(Done {}.into()), ..Self::new::<Done>(Method::GET, "/health/ready") }
+    }
+
+    fn new<R: DeserializeOwned + Into<Reply>>(method: Method, path: impl Into<Bytes>) -> Self {
+        let parse = |text: &str| serde_json::from_str::<R>(text).map(Into::into);
+        Self { method, path: path.into(), body: Bytes::new(), pace: Pace::Prompt, parse }
+    }
+
+    fn pace(self, pace: Pace) -> Self {
+        Self { pace, ..self }
+    }
+
+    fn json(self, request: &impl Serialize) -> Result<Self> {
+        self.body(to_json(request)?)
+    }
+
+    /// A server hangs up on a body that is too large, which would look like a lost reply.
+    fn body(self, body: Vec<u8>) -> Result<Self> {
+        if body.len() > REQUEST_BYTES_MAX {
+            let bytes = body.len();
+            let detail =
+                format!("the request is {bytes} bytes, over the limit of {REQUEST_BYTES_MAX}; use several calls");
+            return Err(Code::TooLarge.because(detail));
+        }
+        Ok(Self { body: body.into(), ..self })
+    }
+}
+
+pub(super) fn to_json(request: &impl Serialize) -> Result<Vec<u8>> {
+    let mut json = Vec::with_capacity(512);
+    serde_json::to_writer(&mut json, request)
+        .map_err(|cause| Error::invalid(format!("the request cannot be written as JSON: {cause}")))?;
+    Ok(json)
+}
+
+fn owner_only() -> Error {
+    Code::Forbidden.because("only the program that opened the store may do this; use an embedded handle")
+}
+
+fn queue_path(queue: &Name, rest: &str) -> String {
+    ["/v1/queues/", queue.as_str(), rest].concat()
+}
+
+fn message_path(queue: &Name, target: &Target) -> String {
+    match target {
+        Target::Id(id) => format!("/v1/queues/{queue}/messages/{id}"),
+        Target::Key(key) => format!("/v1/queues/{queue}/keys/{}", utf8_percent_encode(key.as_str(), NON_ALPHANUMERIC)),
+    }
+}
+
+/// The parameters come from the selector's JSON, so that a new condition cannot be left out.
+fn search(path: String, selector: &Selector, paging: &Paging) -> String {
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    query.append_pair("limit", &paging.limit.to_string());
+    query.extend_pairs(paging.cursor.iter().map(|cursor| ("cursor", cursor)));
+    let Ok(Value::Object(conditions)) = serde_json::to_value(selector) else { unreachable!("a selector is an object") };
+    for (name, value) in conditions {
+        let text = match value {
+            Value::String(text) => text,
+            // No id has a comma, so text with one selects nothing.
+            Value::Array(ids) => {
+                ids.iter().filter_map(Value::as_str).filter(|id| !id.contains(',')).collect::<Vec<_>>().join(",")
+            }
+            other => other.to_string(),
+        };
+        query.append_pair(&name, &text);
+    }
+    format!("{path}?{}", query.finish())
+}
