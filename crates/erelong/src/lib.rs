@@ -5,6 +5,7 @@ pub mod call;
 mod handle;
 mod queue;
 mod remote;
+mod worker;
 
 pub use call::Call;
 pub use erelong_core::{
@@ -18,3 +19,5 @@ pub use erelong_store::{Clock, Store, TimeSource};
 pub use handle::Erelong;
 pub use queue::{ByKey, IntoTarget, Queue};
 pub use remote::RemoteOptions;
+pub use tokio_util::sync::CancellationToken;
+pub use worker::{BatchOutcome, Delivery, Failure, LeaseSignal, Summary, Worker};

@@ -23,6 +23,7 @@ pub(super) fn connector(ca_file: Option<&Path>) -> Result<TlsConnector> {
         let detail = format!("no certificate to trust was found in {place}{cause}; give a PEM file of the server's CA");
         return Err(Error::invalid(detail));
     }
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is light to build")]
     let config = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions")
