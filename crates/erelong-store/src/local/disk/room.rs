@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
@@ -10,6 +11,9 @@ use super::engine::Engine;
 use super::error::is_full;
 use super::options::{MIB, REWRITE_SHARE, STALE_SHARE};
 use super::{DiskError, Space};
+
+/// Space may have been freed between a failure in the background and the moment we learn of it.
+const RECENT: Duration = Duration::from_secs(5);
 
 pub(super) struct Room {
     directory: PathBuf,
@@ -20,6 +24,8 @@ pub(super) struct Room {
     /// The bytes above the floor, less those promised to the open batch. `None` until measured.
     headroom: Option<u64>,
     has_refused: bool,
+    /// When the reserve was last seen to be eaten into.
+    low_at: Option<Instant>,
 }
 
 impl Room {
@@ -32,6 +38,7 @@ impl Room {
             rewrite_bytes: 0,
             headroom: None,
             has_refused: false,
+            low_at: None,
         };
         room.has_ballast = fs::metadata(room.ballast()).is_ok_and(|file| file.len() >= room.ballast_bytes());
         Ok(room)
@@ -103,13 +110,17 @@ impl Room {
         let trial = self.directory.join("ballast.trial");
         let is_refused = allocate(&trial, 2 * MIB).is_err_and(|error| is_full(&error));
         let _ = fs::remove_file(trial);
-        is_refused || !self.has_reserve()
+        is_refused || !self.has_reserve() || self.low_at.is_some_and(|at| at.elapsed() < RECENT)
     }
 
-    fn measure(&self, engine: &Engine) -> u64 {
+    fn measure(&mut self, engine: &Engine) -> u64 {
         let unflushed: u64 = Space::ALL.into_iter().map(|space| engine.memtable_bytes(space)).sum();
         let ballast = if self.has_ballast { 0 } else { self.ballast_bytes() };
-        self.free().saturating_sub(self.reserve() + self.rewrite_bytes + unflushed + ballast)
+        let free = self.free();
+        if free < self.reserve() {
+            self.low_at = Some(Instant::now());
+        }
+        free.saturating_sub(self.reserve() + self.rewrite_bytes + unflushed + ballast)
     }
 
     fn free(&self) -> u64 {
