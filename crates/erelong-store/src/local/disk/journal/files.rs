@@ -4,7 +4,7 @@
 //! that journal N holds a write. Renaming it is atomic and needs no free space.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::local::disk::OpenError;
@@ -73,6 +73,12 @@ impl Newest {
 
     pub fn is_begun(&self) -> bool {
         self.begun == Some(self.id)
+    }
+
+    /// Whether the journal starts with a batch.
+    pub fn is_written(&self) -> io::Result<bool> {
+        let mut first = [0];
+        Ok(File::open(journal_path(&self.folder, self.id))?.read(&mut first)? == 1 && first != [0])
     }
 
     /// Needs no sync: a mark that lags only asks less of the next start.

@@ -59,6 +59,10 @@ impl Journal {
     fn begin(&mut self, engine: &Engine) -> fjall::Result<()> {
         if !self.newest.is_begun() {
             self.write(engine, std::iter::empty())?;
+            // If fjall created the file and then failed to move to it, the batch went to the old one.
+            if !self.newest.is_written()? {
+                return Err(fjall::Error::Poisoned);
+            }
             self.newest.mark_begun()?;
         }
         Ok(())

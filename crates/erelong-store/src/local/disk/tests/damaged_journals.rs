@@ -150,6 +150,18 @@ fn a_torn_write_is_dropped_when_an_empty_journal_follows_it() {
 }
 
 #[test]
+fn a_change_of_journal_that_failed_half_way_does_not_block_the_next_start() {
+    let site = Site::new();
+    let mut disk = site.open();
+    disk.commit(version(1)).unwrap();
+    let before = rows(&disk);
+    seal(&site, 0);
+    assert!(disk.tend().is_err());
+    drop(disk);
+    assert_eq!(rows(&site.open()), before);
+}
+
+#[test]
 fn a_journal_that_ends_before_the_tables_is_refused() {
     let site = Site::new();
     let last = append(&site, "fjall/0.jnl", version(1));
