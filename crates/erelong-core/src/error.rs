@@ -97,7 +97,7 @@ impl From<std::convert::Infallible> for Error {
 }
 
 /// Quotes a caller's text for an error: escaped, and short whatever was sent.
-pub(crate) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(64)];
     format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
 }

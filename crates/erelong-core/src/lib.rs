@@ -13,5 +13,5 @@ mod values;
 
 pub use access::{Caller, KeyHash};
 pub use api::*;
-pub use error::{Code, Error, Result};
+pub use error::{Code, Error, Result, quote};
 pub use values::*;
