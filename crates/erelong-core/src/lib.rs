@@ -8,7 +8,8 @@ mod api;
 mod error;
 pub mod json;
 pub mod limits;
-mod rules;
+pub mod rules;
+pub mod tables;
 mod values;
 
 pub use access::{Caller, KeyHash};

@@ -4,8 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use crate::limits::check_page_size;
-use crate::{Name, Result, Settings, Status};
+use crate::{Name, Settings, Status};
 
 /// A queue's settings and counts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,25 +66,4 @@ pub struct QueuePage {
     /// The cursor of the next page, unless this is the last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,
-}
-
-/// Which page of a list to return.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Paging {
-    /// The most entries to return; 100 by default.
-    pub limit: u32,
-    /// The `next` of the page before.
-    pub cursor: Option<String>,
-}
-
-impl Default for Paging {
-    fn default() -> Self {
-        Self { limit: 100, cursor: None }
-    }
-}
-
-impl Paging {
-    pub(crate) fn check(&self) -> Result<()> {
-        check_page_size("limit", self.limit)
-    }
 }

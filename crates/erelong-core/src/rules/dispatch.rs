@@ -1,0 +1,82 @@
+//! The one road that every request takes: who is calling, was it done before, then the rule itself.
+
+use super::messages::{self, Leases, Progress};
+use super::receipt::{self, Recalled};
+use super::{Stamp, clock, queues, setup};
+use crate::access::{authorize_command, authorize_query};
+use crate::tables::{ReadTables, Tables};
+use crate::{Caller, Chore, ClockReading, Command, Count, Done, Query, Reply, Request, Result, Time};
+
+/// What applying a command came to.
+#[derive(Debug)]
+pub enum Applied {
+    /// It is finished.
+    Done(Reply),
+    /// Messages were leased, perhaps none. [`Leases::deliver`] reads their bodies, which need not hold up other writes.
+    Leased(Leases),
+    /// One bounded step is done. Apply the same request again with this, after giving others a turn.
+    Again(Progress),
+}
+
+impl<T: Into<Reply>> From<T> for Applied {
+    fn from(reply: T) -> Self {
+        Self::Done(reply.into())
+    }
+}
+
+/// Applies a request, or its next step. On an error the store must take back whatever this call wrote.
+pub async fn apply(
+    tables: &mut impl Tables,
+    stamp: Stamp,
+    request: &Request,
+    progress: Option<Progress>,
+) -> Result<Applied> {
+    let actor = authorize_command(tables, &request.caller, &request.command).await?;
+    let Some(ticket) = &request.ticket else { return run(tables, stamp, &request.command, progress).await };
+
+    let slot = receipt::Slot::find(tables, actor, ticket).await?;
+    let progress = match slot.recall(stamp.now)? {
+        Recalled::Done(reply) => return Ok(Applied::Done(reply)),
+        Recalled::Partly(progress) => Some(progress),
+        Recalled::Nothing => progress,
+    };
+    let applied = run(tables, stamp, &request.command, progress).await?;
+    slot.fill(tables, stamp.now, &applied).await?;
+    Ok(applied)
+}
+
+async fn run(tables: &mut impl Tables, stamp: Stamp, command: &Command, progress: Option<Progress>) -> Result<Applied> {
+    let now = stamp.now;
+    Ok(match command {
+        Command::Send { queue, request } => messages::send(tables, stamp, queue, &request.messages).await?.into(),
+        Command::Lease { queue, request } => messages::lease(tables, stamp, queue, request, progress).await?,
+        Command::Settle { queue, request } => messages::settle(tables, stamp, queue, request).await?.into(),
+        Command::Reschedule { queue, target, request } => {
+            messages::reschedule(tables, now, queue, target, request.visibility()?).await?.into()
+        }
+        Command::Cancel { queue, target, force } => messages::cancel(tables, now, queue, target, *force).await?.into(),
+        Command::Redrive { queue, request } => messages::redrive(tables, now, queue, request, progress).await?,
+        Command::Purge { queue, request } => messages::purge(tables, now, queue, request, progress).await?,
+        Command::Configure { queue, request } => queues::configure(tables, stamp, queue, request).await?.into(),
+        Command::DeleteQueue { queue } => queues::delete(tables, now, queue).await?.into(),
+        Command::MoveClock(change) => clock::move_manual(tables, *change).await?.into(),
+        Command::Initialize(kind) => setup::initialize(tables, now, *kind).await?.into(),
+        Command::SetAdminKey(hash) => setup::set_admin_key(tables, hash).await?.into(),
+        Command::Upkeep(Chore::Queue(queue)) => messages::upkeep(tables, now, *queue).await?.into(),
+        Command::Upkeep(Chore::Receipts) => receipt::forget_old(tables, now).await?.into(),
+    })
+}
+
+/// Answers a query as of `now`.
+pub async fn read(tables: &mut impl ReadTables, now: Time, caller: &Caller, query: &Query) -> Result<Reply> {
+    authorize_query(tables, caller, query).await?;
+    Ok(match query {
+        Query::Message { queue, target } => messages::show(tables, now, queue, target).await?.into(),
+        Query::Messages { queue, selector, paging } => messages::list(tables, now, queue, selector, paging).await?.into(),
+        Query::Queue { queue } => queues::show(tables, queue).await?.into(),
+        Query::Queues(paging) => queues::list(tables, paging).await?.into(),
+        Query::Clock => ClockReading { now }.into(),
+        Query::Authenticate => Done {}.into(),
+        Query::KeysIssued => Count { count: setup::keys_issued(tables).await? }.into(),
+    })
+}

@@ -1,0 +1,93 @@
+//! Showing, rescheduling and cancelling one message.
+
+use std::slice;
+
+use super::present;
+use crate::error::quote;
+use crate::rules::queues;
+use crate::tables::{Content, KeyRole, Queue, ReadTables, Row, State, Tables};
+use crate::{Code, Error, Message, Name, Result, Status, Target, Time, Visibility};
+
+struct Found {
+    queue: Queue,
+    row: Row,
+    content: Content,
+}
+
+impl Found {
+    async fn load(tables: &mut impl ReadTables, now: Time, name: &Name, target: &Target) -> Result<Self> {
+        let queue = queues::find(tables, name).await?;
+        let seq = match target {
+            Target::Id(id) => queue.seq_of(*id),
+            Target::Key(key) => tables.key_holders(queue.id, &[key]).await?.pop().flatten(),
+        };
+        let Some(mut row) = tables.rows(queue.id, seq.as_slice()).await?.pop() else {
+            let what = match target {
+                Target::Id(id) => format!("the id {id}"),
+                Target::Key(key) => format!("the key {}", quote(key.as_str())),
+            };
+            let detail = format!("queue {name} has no message with {what}; it may have been purged or past its retention");
+            return Err(Code::NotFound.because(detail));
+        };
+        row.state = row.state.at(now, &queue.settings);
+        let content = tables.contents(queue.id, slice::from_ref(&row)).await?.remove(0);
+        Ok(Self { queue, row, content })
+    }
+
+    async fn save(mut self, tables: &mut impl Tables, state: State) -> Result<Message> {
+        self.row.state = state;
+        tables.update(self.queue.id, slice::from_ref(&self.row)).await?;
+        Ok(self.into_message())
+    }
+
+    fn into_message(self) -> Message {
+        present::message(&self.queue, &self.row, self.content)
+    }
+
+    fn wrong_status(&self, advice: &str) -> Error {
+        let id = self.queue.message_id(self.row.seq);
+        Code::WrongStatus.because(format!("message {id} is {}; {advice}", self.row.state.status()))
+    }
+}
+
+pub(in crate::rules) async fn show(tables: &mut impl ReadTables, now: Time, name: &Name, target: &Target) -> Result<Message> {
+    Ok(Found::load(tables, now, name, target).await?.into_message())
+}
+
+pub(in crate::rules) async fn reschedule(
+    tables: &mut impl Tables,
+    now: Time,
+    name: &Name,
+    target: &Target,
+    visibility: Visibility,
+) -> Result<Message> {
+    let visible_after = visibility.resolve(now)?;
+    let found = Found::load(tables, now, name, target).await?;
+    let state = found.row.state;
+    match state.status() {
+        Status::Scheduled | Status::Ready => found.save(tables, state.rescheduled(visible_after, now)).await,
+        Status::Dead => Err(found.wrong_status("redrive it to start it again")),
+        _ => Err(found.wrong_status("only a pending message can be rescheduled")),
+    }
+}
+
+pub(in crate::rules) async fn cancel(
+    tables: &mut impl Tables,
+    now: Time,
+    name: &Name,
+    target: &Target,
+    force: bool,
+) -> Result<Message> {
+    let found = Found::load(tables, now, name, target).await?;
+    let state = found.row.state;
+    match state.status() {
+        Status::Cancelled => return Ok(found.into_message()),
+        Status::Leased if !force => return Err(found.wrong_status("a worker has it, so cancelling needs `force`")),
+        Status::Completed | Status::Dead => return Err(found.wrong_status("it is finished, and can only be purged")),
+        Status::Scheduled | Status::Ready | Status::Leased => {}
+    }
+    if let (KeyRole::Holds, Some(key)) = (state.key, &found.content.body.key) {
+        tables.set_keys(found.queue.id, &[(key, None)]).await?;
+    }
+    found.save(tables, state.cancelled(now)).await
+}

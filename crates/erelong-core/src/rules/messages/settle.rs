@@ -1,0 +1,93 @@
+//! Settling: completing, failing, extending, releasing and giving up on leased messages.
+
+use crate::limits::ERROR_BYTES_MAX;
+use crate::rules::Stamp;
+use crate::rules::stamp::Draw;
+use crate::tables::{LastError, Queue, Row, State, Tables, Weight};
+use crate::{Interval, Name, Result, Seq, Settled, Settlement, Status, Time, Token};
+
+#[derive(Clone, Copy)]
+enum Verdict<'a> {
+    Complete,
+    Fail { after: Option<Interval>, error: Option<&'a str> },
+    Extend(Interval),
+    Release { after: Option<Interval> },
+    DeadLetter { error: Option<&'a str> },
+}
+
+fn verdicts(settlement: &Settlement) -> impl Iterator<Item = (&Token, Verdict<'_>)> {
+    fn cut(error: Option<&String>) -> Option<&str> {
+        error.map(|text| &text[..text.floor_char_boundary(ERROR_BYTES_MAX)]).filter(|text| !text.is_empty())
+    }
+
+    let Settlement { complete, fail, extend, release, dead_letter } = settlement;
+    (complete.iter().map(|token| (token, Verdict::Complete)))
+        .chain(fail.iter().map(|it| (&it.token, Verdict::Fail { after: it.after, error: cut(it.error.as_ref()) })))
+        .chain(extend.iter().map(|it| (&it.token, Verdict::Extend(it.lease))))
+        .chain(release.iter().map(|it| (&it.token, Verdict::Release { after: it.after })))
+        .chain(dead_letter.iter().map(|it| (&it.token, Verdict::DeadLetter { error: cut(it.error.as_ref()) })))
+}
+
+pub(in crate::rules) async fn settle(
+    tables: &mut impl Tables,
+    stamp: Stamp,
+    name: &Name,
+    settlement: &Settlement,
+) -> Result<Settled> {
+    let Some(queue) = tables.queue_named(name).await? else {
+        return Ok(Settled { stale: verdicts(settlement).map(|(token, _)| token.clone()).collect() });
+    };
+    let mut seqs: Vec<_> = verdicts(settlement).filter_map(|(token, _)| token.seq()).collect();
+    seqs.sort_unstable();
+    seqs.dedup();
+    let mut rows = tables.rows(queue.id, &seqs).await?;
+
+    let (mut stale, mut errors, mut next) = (Vec::new(), Vec::new(), 0);
+    for (token, verdict) in verdicts(settlement) {
+        let Some(row) = token.seq().and_then(|seq| find(&mut rows, seq, &mut next)) else {
+            stale.push(token.clone());
+            continue;
+        };
+        let state = row.state.at(stamp.now, &queue.settings);
+        let holds = state.holder.is_some_and(|nonce| Token::issue(queue.secret, nonce, row.seq) == *token);
+        match (holds, state.status(), verdict) {
+            (true, Status::Completed, Verdict::Complete) => {}
+            (false, ..) | (true, Status::Completed, _) => stale.push(token.clone()),
+            _ => {
+                row.state = judge(&queue, stamp, Row { state, ..*row }, verdict)?;
+                if let Verdict::Fail { error: Some(text), .. } | Verdict::DeadLetter { error: Some(text) } = verdict {
+                    row.state.error = LastError::Text(Weight::of_error(text));
+                    errors.push((row.seq, text));
+                }
+            }
+        }
+    }
+    tables.update(queue.id, &rows).await?;
+    tables.set_errors(queue.id, &errors).await?;
+    Ok(Settled { stale })
+}
+
+/// Tokens mostly come in the order they were leased, so the row after the last one is tried first.
+fn find<'a>(rows: &'a mut [Row], seq: Seq, next: &mut usize) -> Option<&'a mut Row> {
+    if rows.get(*next).is_none_or(|row| row.seq != seq) {
+        *next = rows.binary_search_by_key(&seq, |row| row.seq).ok()?;
+    }
+    *next += 1;
+    Some(&mut rows[*next - 1])
+}
+
+fn judge(queue: &Queue, stamp: Stamp, Row { seq, state }: Row, verdict: Verdict) -> Result<State> {
+    let (now, settings) = (stamp.now, &queue.settings);
+    let later = |after: Interval| -> Result<Time> { now.checked_add(after).map_err(|error| error.in_field("after")) };
+    Ok(match verdict {
+        Verdict::Complete => state.completed(now),
+        Verdict::Fail { after: Some(after), .. } => state.failed(later(after)?, now, settings),
+        Verdict::Fail { after: None, .. } => {
+            let wait = settings.backoff.wait(state.attempts, stamp.random(Draw::Jitter, seq));
+            state.failed(now + wait, now, settings)
+        }
+        Verdict::Extend(length) => state.extended(length, now),
+        Verdict::Release { after } => state.released(after.map(later).transpose()?, now),
+        Verdict::DeadLetter { .. } => state.dead(now),
+    })
+}

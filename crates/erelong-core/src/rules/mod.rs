@@ -1,0 +1,18 @@
+//! The rules, written once for every store.
+//!
+//! A command awaits only its tables, and takes its time and randomness from a [`Stamp`]. So the same commands with
+//! the same stamps leave the same rows on any machine.
+
+mod clock;
+mod dispatch;
+mod messages;
+mod queues;
+mod receipt;
+mod setup;
+mod stamp;
+
+pub use clock::manual_time;
+pub use dispatch::{Applied, apply, read};
+pub use messages::{Leases, Progress};
+pub(crate) use receipt::Ticket;
+pub use stamp::Stamp;

@@ -1,0 +1,120 @@
+//! What the rules need from storage.
+//!
+//! Calls take batches, so that an implementation can keep neighbouring messages together. Lists of [`Seq`] and [`Row`]
+//! are always in rising order without repeats. A command sees its own writes; if it fails, the store takes all of
+//! them back.
+
+#![expect(async_fn_in_trait, reason = "the rules are generic, so their futures are `Send` when the tables' are")]
+
+mod queue;
+mod record;
+mod state;
+
+use std::ops::Range;
+
+use bytes::Bytes;
+pub use queue::{Queue, Timer, Timetable};
+pub use record::{Family, RecordKey};
+pub(crate) use record::{load, save};
+pub use state::{KeyRole, LastError, Phase, Row, State, Weight};
+
+use crate::{Body, Counts, Key, Name, QueueId, Result, Seq, Settings, Status, Time};
+
+/// The parts of a message that are too large to keep in its [`State`].
+#[derive(Clone, Debug)]
+pub struct Content {
+    /// Its payload, headers and key.
+    pub body: Body,
+    /// Its failure's text, if its state says [`LastError::Text`].
+    pub error: Option<String>,
+}
+
+/// How soon the bytes of removed messages must be deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Erase {
+    /// In this command, because someone asked.
+    Now,
+    /// When it is cheap, such as together with their neighbours'.
+    Eventually,
+}
+
+/// A consistent view of a store.
+pub trait ReadTables {
+    /// The record under `key`.
+    async fn record(&mut self, key: &RecordKey) -> Result<Option<Bytes>>;
+
+    /// The first `limit` records in `keys`, which lie within one family.
+    async fn records(&mut self, keys: Range<&RecordKey>, limit: usize) -> Result<Vec<(RecordKey, Bytes)>>;
+
+    /// The queue with this name, unless it is deleted.
+    async fn queue_named(&mut self, name: &Name) -> Result<Option<Queue>>;
+
+    /// The first `limit` queues by name, from `from` on, without deleted ones.
+    async fn queues(&mut self, from: Option<&Name>, limit: usize) -> Result<Vec<Queue>>;
+
+    /// How many of a queue's messages are stored with each status.
+    async fn counts(&mut self, queue: QueueId) -> Result<Counts>;
+
+    /// Those of `seqs` that exist.
+    async fn rows(&mut self, queue: QueueId, seqs: &[Seq]) -> Result<Vec<Row>>;
+
+    /// The first `limit` messages in `seqs` that are stored with one of `statuses`. Others must not slow it.
+    async fn scan(&mut self, queue: QueueId, statuses: &[Status], seqs: Range<Seq>, limit: usize) -> Result<Vec<Row>>;
+
+    /// The content of each of `rows`.
+    async fn contents(&mut self, queue: QueueId, rows: &[Row]) -> Result<Vec<Content>>;
+
+    /// The message that holds each of `keys`.
+    async fn key_holders(&mut self, queue: QueueId, keys: &[&Key]) -> Result<Vec<Option<Seq>>>;
+}
+
+/// A store's tables, as one command changes them.
+pub trait Tables: ReadTables {
+    /// Writes a record, or with `None` deletes it.
+    async fn set_record(&mut self, key: &RecordKey, value: Option<&[u8]>) -> Result<()>;
+
+    /// The first `limit` keys of a [timeline](Family::is_timeline) whose time is at or before `until`.
+    async fn timeline(&mut self, family: Family, until: Time, limit: usize) -> Result<Vec<RecordKey>>;
+
+    /// The queue with this id, even if it is deleted.
+    async fn queue(&mut self, id: QueueId) -> Result<Option<Queue>>;
+
+    /// Adds a queue under an id that was never used.
+    async fn create_queue(&mut self, name: &Name, secret: u64, settings: Settings) -> Result<Queue>;
+
+    /// Stores a queue's settings, or that it is deleted.
+    async fn save_queue(&mut self, queue: &Queue) -> Result<()>;
+
+    /// Forgets a deleted queue that has no messages left.
+    async fn drop_queue(&mut self, queue: QueueId) -> Result<()>;
+
+    /// A number above that of every message so far.
+    async fn end_seq(&mut self, queue: QueueId) -> Result<Seq>;
+
+    /// Adds messages under consecutive numbers, and returns the first.
+    async fn append(&mut self, queue: QueueId, messages: &[(State, &Body)]) -> Result<Seq>;
+
+    /// Stores new states for existing messages. An error's text goes when its state no longer refers to it.
+    async fn update(&mut self, queue: QueueId, rows: &[Row]) -> Result<()>;
+
+    /// Stores a new body for an existing message.
+    async fn replace_body(&mut self, queue: QueueId, seq: Seq, body: &Body) -> Result<()>;
+
+    /// Stores the text of messages' failures. These come in any order.
+    async fn set_errors(&mut self, queue: QueueId, errors: &[(Seq, &str)]) -> Result<()>;
+
+    /// Gives each key to a message, or with `None` frees it.
+    async fn set_keys(&mut self, queue: QueueId, keys: &[(&Key, Option<Seq>)]) -> Result<()>;
+
+    /// Removes existing messages with their contents.
+    async fn remove(&mut self, queue: QueueId, seqs: &[Seq], erase: Erase) -> Result<()>;
+
+    /// When a queue's messages next need upkeep.
+    async fn timetable(&mut self, queue: QueueId) -> Result<Timetable>;
+
+    /// Up to about `limit` messages whose [`State::timer`] is `timer` at or before `until`, the earliest among them.
+    async fn due(&mut self, queue: QueueId, timer: Timer, until: Time, limit: usize) -> Result<Vec<Row>>;
+
+    /// Sets [`Timetable::assumed`] and [`Timetable::rewind_from`].
+    async fn mark_rewound(&mut self, queue: QueueId, assumed: Time, rewind_from: Option<Seq>) -> Result<()>;
+}

@@ -1,0 +1,87 @@
+//! One ordered table for everything small.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{ReadTables, Tables};
+use crate::{Code, Result, Time};
+
+/// What a record is. Its number is the first byte of the key, and is never changed or reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Family {
+    /// Facts about the whole store.
+    Store = 1,
+    /// API keys, by hash.
+    ApiKey = 2,
+    /// The outcomes of writes, by principal and idempotency key.
+    Receipt = 3,
+    /// When each receipt is forgotten.
+    ReceiptExpiry = 4,
+}
+
+impl Family {
+    /// Whether its keys start with a time, and its records are taken from the front as that time comes.
+    pub fn is_timeline(self) -> bool {
+        matches!(self, Self::ReceiptExpiry)
+    }
+
+    /// Whether it can hold millions of records whose keys are in no useful order.
+    pub fn is_scattered(self) -> bool {
+        matches!(self, Self::Receipt)
+    }
+}
+
+/// A record's key. Keys sort by their bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RecordKey {
+    family: Family,
+    bytes: Vec<u8>,
+}
+
+impl RecordKey {
+    /// The key made of `parts`, one after another.
+    pub fn new(family: Family, parts: &[&[u8]]) -> Self {
+        let mut bytes = Vec::with_capacity(1 + parts.iter().map(|part| part.len()).sum::<usize>());
+        bytes.push(family as u8);
+        parts.iter().for_each(|part| bytes.extend_from_slice(part));
+        Self { family, bytes }
+    }
+
+    /// A key on a timeline.
+    pub fn timed(family: Family, time: Time, rest: &[u8]) -> Self {
+        Self::new(family, &[&time.to_sorted_bytes(), rest])
+    }
+
+    /// Its family.
+    pub fn family(&self) -> Family {
+        self.family
+    }
+
+    /// The whole key: the family's number, then the parts.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// What follows the family's number.
+    pub fn parts(&self) -> &[u8] {
+        &self.bytes[1..]
+    }
+
+    /// The time and the rest of a key that [`timed`](Self::timed) made.
+    pub fn split_time(&self) -> (Time, &[u8]) {
+        let (time, rest) = self.parts().split_first_chunk().expect("a timeline's keys start with a time");
+        (Time::from_sorted_bytes(*time), rest)
+    }
+}
+
+pub(crate) async fn load<T: DeserializeOwned>(tables: &mut impl ReadTables, key: &RecordKey) -> Result<Option<T>> {
+    let Some(bytes) = tables.record(key).await? else { return Ok(None) };
+    postcard::from_bytes(&bytes).map(Some).map_err(|cause| {
+        Code::Unavailable.because(format!("a stored {:?} record cannot be read ({cause}); restore a backup", key.family))
+    })
+}
+
+pub(crate) async fn save(tables: &mut impl Tables, key: &RecordKey, value: &impl Serialize) -> Result<()> {
+    tables.set_record(key, Some(&postcard::to_stdvec(value).expect("records have a binary form"))).await
+}

@@ -1,0 +1,145 @@
+//! The small, changing part of a message.
+
+use std::num::NonZeroU64;
+
+use super::Timer;
+use crate::limits::REQUEST_BYTES_MAX;
+use crate::{Body, Interval, Seq, Status, Time};
+
+/// A message's number and state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// Its place in creation order.
+    pub seq: Seq,
+    /// Its state.
+    pub state: State,
+}
+
+/// Everything that the rules decide by. Messages that were sent, leased and settled together have equal states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct State {
+    /// Where it is in its life.
+    pub phase: Phase,
+    /// When it was stored.
+    pub created_at: Time,
+    /// The earliest it may be leased. A scheduled message always has one.
+    pub visible_after: Option<Time>,
+    /// The leases it has used.
+    pub attempts: u32,
+    /// The nonce of the lease whose token is still good.
+    pub holder: Option<NonZeroU64>,
+    /// The room that it takes in a reply, apart from its error.
+    pub weight: Weight,
+    /// Why it last failed.
+    pub error: LastError,
+    /// Whether it holds its key.
+    pub key: KeyRole,
+}
+
+/// A [`Status`], with the times that belong to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is described on `Status`")]
+pub enum Phase {
+    Scheduled,
+    Ready,
+    Leased { until: Time, length: Interval },
+    Completed { at: Time },
+    Dead { at: Time },
+    Cancelled { at: Time },
+}
+
+/// Why a message last failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LastError {
+    /// Nobody said.
+    None,
+    /// Its last lease ran out.
+    LeaseExpired,
+    /// A worker's text, which is stored apart.
+    Text(Weight),
+}
+
+/// What a message has to do with its key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyRole {
+    /// It has none, or has given it up.
+    None,
+    /// The key leads to this message.
+    Holds,
+    /// A newer message took the key during this one's lease, so this one is not retried.
+    Superseded,
+}
+
+/// An upper bound on bytes of JSON, in units of 8 KiB. It is coarse so that similar messages have equal states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Weight(pub u8);
+
+impl Weight {
+    /// The bytes in one unit.
+    pub const UNIT_BYTES: usize = 8 << 10;
+    /// Covers a message's id, queue, times, token and field names.
+    const ENVELOPE_BYTES: usize = 640;
+
+    pub(crate) fn of_body(body: &Body) -> Self {
+        Self::of(body.wire_bytes_max() + Self::ENVELOPE_BYTES)
+    }
+
+    pub(crate) fn of_error(text: &str) -> Self {
+        Self::of(6 * text.len())
+    }
+
+    fn of(bytes: usize) -> Self {
+        Self(bytes.div_ceil(Self::UNIT_BYTES).try_into().expect("the limits keep a message under 2 MiB"))
+    }
+
+    /// How many of the first `states` fit in one reply, and so in memory at once.
+    pub(crate) fn fitting<'a>(states: impl IntoIterator<Item = &'a State>) -> usize {
+        let mut room = REQUEST_BYTES_MAX / Self::UNIT_BYTES - 1;
+        let fits = |state: &&State| {
+            let error = if let LastError::Text(weight) = state.error { weight.0 } else { 0 };
+            room.checked_sub(usize::from(state.weight.0) + usize::from(error)).inspect(|left| room = *left).is_some()
+        };
+        states.into_iter().take_while(fits).count()
+    }
+}
+
+impl State {
+    /// Its status.
+    pub fn status(&self) -> Status {
+        match self.phase {
+            Phase::Scheduled => Status::Scheduled,
+            Phase::Ready => Status::Ready,
+            Phase::Leased { .. } => Status::Leased,
+            Phase::Completed { .. } => Status::Completed,
+            Phase::Dead { .. } => Status::Dead,
+            Phase::Cancelled { .. } => Status::Cancelled,
+        }
+    }
+
+    /// The time by which upkeep must be able to find it.
+    pub fn timer(&self) -> Option<(Timer, Time)> {
+        match self.phase {
+            Phase::Scheduled => self.visible_after.map(|time| (Timer::Visible, time)),
+            Phase::Leased { until, .. } => Some((Timer::Lapse, until)),
+            Phase::Completed { at } | Phase::Cancelled { at } => Some((Timer::Finished, at)),
+            Phase::Ready | Phase::Dead { .. } => None,
+        }
+    }
+
+    /// A time that must have come for this state to be right.
+    pub fn assumes(&self) -> Option<Time> {
+        match self.phase {
+            Phase::Ready => self.visible_after,
+            Phase::Leased { until, length } => Some(until.saturating_sub(length)),
+            _ => None,
+        }
+    }
+
+    /// When it became completed, dead or cancelled.
+    pub fn finished_at(&self) -> Option<Time> {
+        match self.phase {
+            Phase::Completed { at } | Phase::Dead { at } | Phase::Cancelled { at } => Some(at),
+            _ => None,
+        }
+    }
+}
