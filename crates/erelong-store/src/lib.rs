@@ -3,6 +3,8 @@
 //! Applications use the `erelong` crate. This one holds the [`Store`] trait and its implementations.
 
 mod clock;
+#[cfg(feature = "contract")]
+pub mod contract;
 mod local;
 mod store;
 

@@ -1,0 +1,97 @@
+//! The scenarios, one topic a file.
+//!
+//! To add a scenario, write it inside its file's `scenarios!(…)`. To add a topic, name its file in both lists below.
+
+pub mod callers;
+pub mod clock;
+pub mod concurrency;
+pub mod edits;
+pub mod keys;
+pub mod leases;
+pub mod limits;
+pub mod listing;
+pub mod order;
+pub mod purge;
+pub mod queues;
+pub mod receipts;
+pub mod redrive;
+pub mod replace;
+pub mod retention;
+pub mod retries;
+pub mod tokens;
+pub mod values;
+pub mod visibility;
+pub mod volume;
+pub mod waiting;
+
+/// Defines a file's scenarios, and a macro that lists them for `topics!`.
+///
+/// Call it with round brackets: rustfmt leaves the inside of curly ones alone.
+macro_rules! scenarios {
+    ($($(#[$attribute:meta])* fn $name:ident($world:ident: &World) $body:block)*) => {
+        $($(#[$attribute])* pub fn $name($world: &World) $body)*
+
+        macro_rules! export_tests {
+            ($topic:ident) => {
+                #[doc(hidden)]
+                #[macro_export]
+                macro_rules! $topic {
+                    () => {$(
+                        #[test]
+                        fn $name() {
+                            $crate::contract::scenarios::$topic::$name(&super::new_world());
+                        }
+                    )*};
+                }
+            };
+        }
+        pub(super) use export_tests;
+    };
+}
+pub(super) use scenarios;
+
+macro_rules! topics {
+    ($($topic:ident,)*) => {
+        $($topic::export_tests!($topic);)*
+
+        /// Expands to a module for each topic of the [contract suite](crate::contract), with a test for each scenario.
+        ///
+        /// The argument is an expression that makes a [`Fixture`](crate::contract::Fixture). Each test evaluates it anew.
+        #[macro_export]
+        macro_rules! contract_tests {
+            ($fixture:expr) => {
+                fn new_world() -> $crate::contract::World {
+                    $crate::contract::World::new(|| ::std::boxed::Box::new($fixture))
+                }
+
+                $(mod $topic {
+                    $crate::$topic!();
+                })*
+            };
+        }
+    };
+}
+
+topics! {
+    callers,
+    clock,
+    concurrency,
+    edits,
+    keys,
+    leases,
+    limits,
+    listing,
+    order,
+    purge,
+    queues,
+    receipts,
+    redrive,
+    replace,
+    retention,
+    retries,
+    tokens,
+    values,
+    visibility,
+    volume,
+    waiting,
+}
