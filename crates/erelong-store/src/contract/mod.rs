@@ -4,6 +4,7 @@
 //! one test for each scenario.
 
 mod fixture;
+mod model;
 mod prelude;
 #[doc(hidden)]
 pub mod scenarios;

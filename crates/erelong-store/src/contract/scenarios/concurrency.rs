@@ -73,7 +73,8 @@ scenarios!(
         for _ in 0..20 {
             let id = world.send(message("work"));
 
-            let won = world.at_once(2, |side| if side == 0 { world.cancel(id).is_ok() } else { world.lease(1).len() == 1 });
+            let won =
+                world.at_once(2, |side| if side == 0 { world.cancel(id).is_ok() } else { world.lease(1).len() == 1 });
 
             assert_ne!(won[0], won[1]);
             assert_eq!(world.status(id), if won[0] { Cancelled } else { Leased });
@@ -87,7 +88,8 @@ scenarios!(
             let late = queue.lease_one();
             world.advance(secs(30));
 
-            let won = world.at_once(2, |side| if side == 0 { queue.complete(&late).is_ok() } else { queue.lease(1).len() == 1 });
+            let won = world
+                .at_once(2, |side| if side == 0 { queue.complete(&late).is_ok() } else { queue.lease(1).len() == 1 });
 
             assert_ne!(won[0], won[1]);
         }
@@ -98,7 +100,10 @@ scenarios!(
             let due = world.now() + secs(1);
             world.send(message("before").at(due));
 
-            world.at_once(2, |side| if side == 0 { world.set_clock(due) } else { _ = world.send(message("during").at(due)) });
+            world.at_once(
+                2,
+                |side| if side == 0 { world.set_clock(due) } else { _ = world.send(message("during").at(due)) },
+            );
 
             let leased = world.lease(9);
             assert_eq!(leased.len(), 2);

@@ -7,7 +7,8 @@ scenarios!(
         let sent = [world.send(message("ready")), world.send(message("soon").key(key("k")).after(secs(10)))];
         let due = world.advance(secs(1)) + hours(1);
 
-        let moved = [world.reschedule(sent[0], Visibility::At(due)), world.reschedule(key("k"), Visibility::After(hours(1)))];
+        let moved =
+            [world.reschedule(sent[0], Visibility::At(due)), world.reschedule(key("k"), Visibility::After(hours(1)))];
 
         for (moved, id) in moved.map(Result::unwrap).into_iter().zip(sent) {
             assert_eq!((moved.status, moved.visible_after), (Scheduled, Some(due)));

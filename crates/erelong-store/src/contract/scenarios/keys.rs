@@ -75,7 +75,8 @@ scenarios!(
         ]);
 
         let (stored, now) = (world.show(key("k")), world.now());
-        let outcomes = [Outcome::Created, Outcome::Duplicate, Outcome::Duplicate, Outcome::Replaced, Outcome::Duplicate];
+        let outcomes =
+            [Outcome::Created, Outcome::Duplicate, Outcome::Duplicate, Outcome::Replaced, Outcome::Duplicate];
         let expected = outcomes.into_iter().zip([5, 5, 5, 9, 9]);
         let expected = expected.map(|(outcome, s)| Sent { id: stored.id, outcome, visible_after: Some(now + secs(s)) });
         assert_eq!(sent, Ok(expected.collect()));

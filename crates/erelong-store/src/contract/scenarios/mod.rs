@@ -10,6 +10,7 @@ pub mod keys;
 pub mod leases;
 pub mod limits;
 pub mod listing;
+pub mod model;
 pub mod order;
 pub mod purge;
 pub mod queues;
@@ -81,6 +82,7 @@ topics! {
     leases,
     limits,
     listing,
+    model,
     order,
     purge,
     queues,

@@ -166,7 +166,8 @@ scenarios!(
 
         for (index, original) in text.char_indices() {
             let others = ('A'..='Z').chain('a'..='z').chain('0'..='9').filter(|other| *other != original);
-            let altered: Vec<_> = others.map(|other| format!("{}{other}{}", &text[..index], &text[index + 1..])).collect();
+            let altered: Vec<_> =
+                others.map(|other| format!("{}{other}{}", &text[..index], &text[index + 1..])).collect();
             assert_eq!(world.settle(json!({"complete": altered})).unwrap().len(), altered.len());
         }
 

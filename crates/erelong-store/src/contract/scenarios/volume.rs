@@ -89,7 +89,7 @@ scenarios!(
     }
 
     fn a_search_and_a_purge_find_a_few_among_thousands(world: &World) {
-        let tag = |n: usize| if n % (MANY - 1) == 0 { "rare" } else { "common" };
+        let tag = |n: usize| if n.is_multiple_of(MANY - 1) { "rare" } else { "common" };
         let sent = world.send_all(due_in_reverse().zip(0..).map(|(message, n)| message.header("tag", tag(n))));
         let rare = [sent[0], sent[MANY - 1]];
 

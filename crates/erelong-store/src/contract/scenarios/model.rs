@@ -1,0 +1,12 @@
+//! Random commands, clock moves and reopenings give the same answers as a naive model.
+
+use crate::contract::model;
+use crate::contract::prelude::*;
+
+scenarios!(
+    fn random_steps_match_a_naive_model(world: &World) {
+        for seed in model::seeds() {
+            model::compare(&world.another(), seed);
+        }
+    }
+);
