@@ -86,7 +86,9 @@ fn a_last_write_cut_or_garbled_anywhere_is_dropped_whole() {
 fn a_payload_that_looks_like_batches_does_not_turn_a_torn_write_into_damage() {
     let (site, other) = (Site::new(), Site::new());
     let journal = site.path("fjall/0.jnl");
-    (1..20).for_each(|number| drop(append(&other, "fjall/0.jnl", version(number))));
+    for number in 1..20 {
+        append(&other, "fjall/0.jnl", version(number));
+    }
     append(&site, "fjall/0.jnl", version(1));
     let before = rows(&site.open());
 
