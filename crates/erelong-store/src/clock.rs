@@ -33,6 +33,11 @@ impl Clock {
         }
     }
 
+    /// Whether a caller may move it and expect the very next call to show all that followed.
+    pub(crate) fn jumps(&self) -> bool {
+        !matches!(self, Self::System)
+    }
+
     /// The time outside the store, which a manual clock uses only to start from.
     pub(crate) fn outside_time(&self) -> Time {
         match self {

@@ -9,4 +9,5 @@ mod local;
 mod store;
 
 pub use clock::{Clock, TimeSource};
+pub use local::{LocalOptions, LocalStore, OpenError};
 pub use store::Store;

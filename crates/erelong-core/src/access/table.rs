@@ -11,7 +11,11 @@ enum Audience {
     Upkeep,
 }
 
-pub(crate) async fn authorize_command(tables: &mut impl ReadTables, caller: &Caller, command: &Command) -> Result<Actor> {
+pub(crate) async fn authorize_command(
+    tables: &mut impl ReadTables,
+    caller: &Caller,
+    command: &Command,
+) -> Result<Actor> {
     let audience = match command {
         Command::Send { .. }
         | Command::Lease { .. }

@@ -33,7 +33,9 @@ pub(super) async fn adopt(tables: &mut impl Tables, now: Time, kind: ClockKind) 
 
 pub(super) async fn move_manual(tables: &mut impl Tables, change: ClockMove) -> Result<ClockReading> {
     let Some(before) = manual_time(tables).await? else {
-        return Err(Error::invalid("this store follows the real clock; only one created with --clock manual can be moved"));
+        return Err(Error::invalid(
+            "this store follows the real clock; only one created with --clock manual can be moved",
+        ));
     };
     let now = match change {
         ClockMove::Advance(interval) => before.checked_add(interval).map_err(|error| error.in_field("advance"))?,

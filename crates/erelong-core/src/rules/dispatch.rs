@@ -5,7 +5,7 @@ use super::receipt::{self, Recalled};
 use super::{Stamp, clock, queues, setup};
 use crate::access::{authorize_command, authorize_query};
 use crate::tables::{ReadTables, Tables};
-use crate::{Caller, Chore, ClockReading, Command, Count, Done, Query, Reply, Request, Result, Time};
+use crate::{Caller, Chore, ClockReading, Code, Command, Count, Done, Query, Reply, Request, Result, Time};
 
 /// What applying a command came to.
 #[derive(Debug)]
@@ -46,6 +46,11 @@ pub async fn apply(
 }
 
 async fn run(tables: &mut impl Tables, stamp: Stamp, command: &Command, progress: Option<Progress>) -> Result<Applied> {
+    // Checked after the receipt, so that repeating a send that was stored is never refused.
+    if !stamp.has_room {
+        let detail = "the store's disk is nearly full; purge messages, shorten keep_finished or add space";
+        return Err(Code::StorageFull.because(detail));
+    }
     let now = stamp.now;
     Ok(match command {
         Command::Send { queue, request } => messages::send(tables, stamp, queue, &request.messages).await?.into(),
@@ -72,7 +77,9 @@ pub async fn read(tables: &mut impl ReadTables, now: Time, caller: &Caller, quer
     authorize_query(tables, caller, query).await?;
     Ok(match query {
         Query::Message { queue, target } => messages::show(tables, now, queue, target).await?.into(),
-        Query::Messages { queue, selector, paging } => messages::list(tables, now, queue, selector, paging).await?.into(),
+        Query::Messages { queue, selector, paging } => {
+            messages::list(tables, now, queue, selector, paging).await?.into()
+        }
         Query::Queue { queue } => queues::show(tables, queue).await?.into(),
         Query::Queues(paging) => queues::list(tables, paging).await?.into(),
         Query::Clock => ClockReading { now }.into(),

@@ -7,13 +7,15 @@ use siphasher::sip::SipHasher13;
 
 use crate::Time;
 
-/// The time and randomness that a store gives to one command.
+/// The time, randomness and room that a store gives to one command.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stamp {
     /// The store's time.
     pub now: Time,
     /// Random, fresh for each command, and never shown to callers.
     pub seed: u64,
+    /// Whether the store has room for the command's [`new_bytes`](crate::Command::new_bytes).
+    pub has_room: bool,
 }
 
 /// What a random number is for, so that no two uses share one.

@@ -78,7 +78,8 @@ impl RecordKey {
 pub(crate) async fn load<T: DeserializeOwned>(tables: &mut impl ReadTables, key: &RecordKey) -> Result<Option<T>> {
     let Some(bytes) = tables.record(key).await? else { return Ok(None) };
     postcard::from_bytes(&bytes).map(Some).map_err(|cause| {
-        Code::Unavailable.because(format!("a stored {:?} record cannot be read ({cause}); restore a backup", key.family))
+        Code::Unavailable
+            .because(format!("a stored {:?} record cannot be read ({cause}); restore a backup", key.family))
     })
 }
 

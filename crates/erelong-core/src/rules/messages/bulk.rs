@@ -27,7 +27,12 @@ impl Progress {
     }
 
     /// Finds the queue to go on with. It is `None` if the queue was deleted between two steps.
-    async fn resume(tables: &mut impl Tables, now: Time, name: &Name, progress: Option<Self>) -> Result<(Option<Queue>, Self)> {
+    async fn resume(
+        tables: &mut impl Tables,
+        now: Time,
+        name: &Name,
+        progress: Option<Self>,
+    ) -> Result<(Option<Queue>, Self)> {
         if let Some(progress) = progress {
             return Ok((tables.queue(progress.queue).await?.filter(|queue| !queue.deleted), progress));
         }

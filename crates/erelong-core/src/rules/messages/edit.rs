@@ -26,7 +26,8 @@ impl Found {
                 Target::Id(id) => format!("the id {id}"),
                 Target::Key(key) => format!("the key {}", quote(key.as_str())),
             };
-            let detail = format!("queue {name} has no message with {what}; it may have been purged or past its retention");
+            let detail =
+                format!("queue {name} has no message with {what}; it may have been purged or past its retention");
             return Err(Code::NotFound.because(detail));
         };
         row.state = row.state.at(now, &queue.settings);
@@ -50,7 +51,12 @@ impl Found {
     }
 }
 
-pub(in crate::rules) async fn show(tables: &mut impl ReadTables, now: Time, name: &Name, target: &Target) -> Result<Message> {
+pub(in crate::rules) async fn show(
+    tables: &mut impl ReadTables,
+    now: Time,
+    name: &Name,
+    target: &Target,
+) -> Result<Message> {
     Ok(Found::load(tables, now, name, target).await?.into_message())
 }
 

@@ -25,7 +25,9 @@ impl State {
         match self.phase {
             Phase::Scheduled | Phase::Ready => Self { phase: pending_phase(self.visible_after, now), ..self },
             Phase::Leased { until, .. } if until <= now => self.lapsed(until, now, settings),
-            Phase::Leased { until, length } => Self { phase: Phase::Leased { until: until.min(now + length), length }, ..self },
+            Phase::Leased { until, length } => {
+                Self { phase: Phase::Leased { until: until.min(now + length), length }, ..self }
+            }
             Phase::Completed { .. } | Phase::Dead { .. } | Phase::Cancelled { .. } => self,
         }
     }
@@ -96,7 +98,10 @@ impl State {
 
     /// After a newer message took its key.
     pub(super) fn superseded(self) -> Self {
-        Self { key: if matches!(self.phase, Phase::Leased { .. }) { KeyRole::Superseded } else { KeyRole::None }, ..self }
+        Self {
+            key: if matches!(self.phase, Phase::Leased { .. }) { KeyRole::Superseded } else { KeyRole::None },
+            ..self
+        }
     }
 }
 

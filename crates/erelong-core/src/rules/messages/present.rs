@@ -1,7 +1,7 @@
 //! Turning what is stored into what callers see.
 
-use crate::tables::{Content, LastError, Phase, Queue, Row};
 use crate::Message;
+use crate::tables::{Content, LastError, Phase, Queue, Row};
 
 pub(super) fn message(queue: &Queue, row: &Row, content: Content) -> Message {
     let state = &row.state;

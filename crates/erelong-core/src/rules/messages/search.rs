@@ -82,7 +82,8 @@ impl<'a> Search<'a> {
 
     fn matches_state(&self, state: &State) -> bool {
         fn within(time: Option<Time>, from: Option<Time>, before: Option<Time>) -> bool {
-            from.is_none_or(|from| time >= Some(from)) && before.is_none_or(|before| time.is_some_and(|time| time < before))
+            from.is_none_or(|from| time >= Some(from))
+                && before.is_none_or(|before| time.is_some_and(|time| time < before))
         }
 
         let selector = self.selector;
@@ -129,7 +130,12 @@ pub(in crate::rules) async fn list(
 
     let contents = tables.contents(queue.id, &found.rows).await?;
     Ok(MessagePage {
-        messages: found.rows.iter().zip(contents).map(|(row, content)| present::message(&queue, row, content)).collect(),
+        messages: found
+            .rows
+            .iter()
+            .zip(contents)
+            .map(|(row, content)| present::message(&queue, row, content))
+            .collect(),
         next: found.next.map(|seq| Paging::cursor_at(&queue.message_id(seq))),
     })
 }

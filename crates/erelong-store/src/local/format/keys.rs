@@ -1,0 +1,143 @@
+//! Where each row lives. Numbers are big-endian, so that keys sort as they do.
+
+use erelong_core::tables::{Family, RecordKey, Timer};
+use erelong_core::{Key, Name, QueueId, Seq, Status, Time};
+
+use super::page::PageNumber;
+use crate::local::disk::{Slice, Space};
+
+/// A row's keyspace and key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub space: Space,
+    pub key: Slice,
+}
+
+/// The rows from one key up to, but not including, another.
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub space: Space,
+    pub from: Slice,
+    pub before: Slice,
+}
+
+/// fjall keeps keys up to this long without allocating.
+const INLINE_BYTES: usize = 20;
+
+fn address(space: Space, parts: &[&[u8]]) -> Address {
+    let length = parts.iter().map(|part| part.len()).sum();
+    if length > INLINE_BYTES {
+        return Address { space, key: parts.concat().into() };
+    }
+    let (mut buffer, mut end) = ([0; INLINE_BYTES], 0);
+    for part in parts {
+        buffer[end..end + part.len()].copy_from_slice(part);
+        end += part.len();
+    }
+    Address { space, key: Slice::new(&buffer[..length]) }
+}
+
+impl Address {
+    /// This row and the later ones that share the first `prefix_bytes` of its key.
+    fn onward(self, prefix_bytes: usize) -> Span {
+        // No prefix ends in 0xFF: the last byte of each is a tag, a status, a timer or a family.
+        let mut before = self.key[..prefix_bytes].to_vec();
+        before[prefix_bytes - 1] += 1;
+        Span { space: self.space, from: self.key, before: before.into() }
+    }
+}
+
+pub fn chunk(queue: QueueId, first: Seq) -> Address {
+    address(Space::Bodies, &[&queue.to_be_bytes(), &first.to_be_bytes()])
+}
+
+pub fn error_text(queue: QueueId, seq: Seq) -> Address {
+    address(Space::Bodies, &[&queue.to_be_bytes(), &seq.to_be_bytes(), b"e"])
+}
+
+pub fn page(queue: QueueId, page: PageNumber) -> Address {
+    address(Space::Pages, &[&queue.to_be_bytes(), &page.to_be_bytes()])
+}
+
+pub fn key_holder(queue: QueueId, key: &Key) -> Address {
+    address(Space::Keys, &[b"k", &queue.to_be_bytes(), key.as_str().as_bytes()])
+}
+
+/// How many pages one row of a status set covers, a bit each.
+pub const SET_PAGES: u64 = u128::BITS as u64;
+
+/// The row whose bits say which pages near `page` hold a message with `status`.
+pub fn status_set(queue: QueueId, status: Status, page: PageNumber) -> Address {
+    address(Space::Index, &[b"s", &queue.to_be_bytes(), &[status as u8], &(page / SET_PAGES).to_be_bytes()])
+}
+
+pub fn status_sets_from(queue: QueueId, status: Status, page: PageNumber) -> Span {
+    status_set(queue, status, page).onward(6)
+}
+
+/// The first page that a row of a status set covers.
+pub fn first_page_of_set(key: &[u8]) -> PageNumber {
+    number(&key[6..]) * SET_PAGES
+}
+
+/// The row that says `time` is the earliest `timer` on `page`.
+pub fn timer(queue: QueueId, timer: Timer, time: Time, page: PageNumber) -> Address {
+    let tag = [b"vlf"[timer as usize]];
+    address(Space::Index, &[&tag, &queue.to_be_bytes(), &time.to_sorted_bytes(), &page.to_be_bytes()[1..]])
+}
+
+pub fn timers_from(queue: QueueId, kind: Timer, time: Time) -> Span {
+    let mut before = timer(queue, kind, time, 0).key[..5].to_vec();
+    before.extend([0xFF; 8]);
+    Span { space: Space::Index, from: timer(queue, kind, time, 0).key, before: before.into() }
+}
+
+pub fn time_and_page_of_timer(key: &[u8]) -> (Time, PageNumber) {
+    (Time::from_sorted_bytes(number(&key[5..13]).to_be_bytes()), number(&key[13..]))
+}
+
+pub fn queue_definition(queue: QueueId) -> Address {
+    address(Space::Records, &[b"d", &queue.to_be_bytes()])
+}
+
+pub fn queue_definitions() -> Span {
+    queue_definition(0).onward(1)
+}
+
+pub fn queue_tally(queue: QueueId) -> Address {
+    address(Space::Records, &[b"t", &queue.to_be_bytes()])
+}
+
+pub fn queue_name(name: &Name) -> Address {
+    address(Space::Records, &[b"n", name.as_str().as_bytes()])
+}
+
+pub fn queue_names_from(name: Option<&Name>) -> Span {
+    name.map_or_else(|| address(Space::Records, &[b"n"]), queue_name).onward(1)
+}
+
+pub fn last_queue_id() -> Address {
+    address(Space::Records, &[b"c"])
+}
+
+pub fn record(key: &RecordKey) -> Address {
+    let space = match key.family() {
+        family if family.is_timeline() => Space::Index,
+        family if family.is_scattered() => Space::Keys,
+        _ => Space::Records,
+    };
+    address(space, &[b"R", key.as_bytes()])
+}
+
+pub fn records_of(family: Family) -> Span {
+    record(&RecordKey::new(family, &[])).onward(2)
+}
+
+pub fn record_key(family: Family, key: &[u8]) -> RecordKey {
+    RecordKey::new(family, &[&key[2..]])
+}
+
+/// Reads a big-endian number of up to eight bytes.
+pub fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}

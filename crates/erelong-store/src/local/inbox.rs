@@ -1,0 +1,102 @@
+//! What other threads leave for the writer.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use erelong_core::{Code, Error, Request, Result};
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use super::disk::DiskError;
+use super::job::Job;
+
+/// Room is counted in shares of this size, and each request takes at least one.
+const SHARE_BYTES: usize = 4 << 10;
+const SHARES: usize = (64 << 20) / SHARE_BYTES;
+/// How long a request waits for room. A burst is held back, and only lasting overload is refused.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) struct Inbox {
+    mail: Mutex<Mail>,
+    arrived: Condvar,
+    room: Arc<Semaphore>,
+}
+
+#[derive(Default)]
+pub(super) struct Mail {
+    pub jobs: Vec<Job>,
+    /// Readers that wait for the view to be brought up to the clock.
+    pub refreshes: Vec<oneshot::Sender<()>>,
+    /// Damage that a reader met.
+    pub failure: Option<DiskError>,
+    pub closed: bool,
+}
+
+pub(super) fn closed() -> Error {
+    Code::Unavailable.because("the store is closed; open it again, or wait for the server to restart")
+}
+
+impl Inbox {
+    pub fn new() -> Self {
+        Self { mail: Mutex::default(), arrived: Condvar::new(), room: Arc::new(Semaphore::new(SHARES)) }
+    }
+
+    pub async fn make_room(&self, request: &Request) -> Result<OwnedSemaphorePermit> {
+        let shares = 1 + (request.command().new_bytes() / SHARE_BYTES) as u32;
+        if let Ok(share) = Arc::clone(&self.room).try_acquire_many_owned(shares) {
+            return Ok(share);
+        }
+        match tokio::time::timeout(PATIENCE, Arc::clone(&self.room).acquire_many_owned(shares)).await {
+            Ok(share) => share.map_err(|_| closed()),
+            Err(_) => {
+                Err(Code::Overloaded.because("the store has more writes waiting than it can take; retry shortly"))
+            }
+        }
+    }
+
+    pub fn push(&self, job: Job) -> Result<()> {
+        self.post(|mail| mail.jobs.push(job))
+    }
+
+    pub fn refresh(&self) -> Result<oneshot::Receiver<()>> {
+        let (sender, receiver) = oneshot::channel();
+        self.post(|mail| mail.refreshes.push(sender)).map(|()| receiver)
+    }
+
+    pub fn report(&self, failure: DiskError) {
+        _ = self.post(|mail| mail.failure = Some(failure));
+    }
+
+    pub fn close(&self) {
+        _ = self.post(|mail| mail.closed = true);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.mail.lock().closed
+    }
+
+    fn post(&self, add: impl FnOnce(&mut Mail)) -> Result<()> {
+        let mut mail = self.mail.lock();
+        if mail.closed {
+            return Err(closed());
+        }
+        add(&mut mail);
+        drop(mail);
+        self.arrived.notify_one();
+        Ok(())
+    }
+
+    /// Takes all that is there, waiting until `deadline` if nothing is.
+    pub fn collect(&self, deadline: Instant) -> Mail {
+        let mut mail = self.mail.lock();
+        let is_empty = |mail: &mut Mail| {
+            mail.jobs.is_empty() && mail.refreshes.is_empty() && mail.failure.is_none() && !mail.closed
+        };
+        if deadline > Instant::now() {
+            self.arrived.wait_while_until(&mut mail, is_empty, deadline);
+        }
+        let closed = mail.closed;
+        mem::replace(&mut mail, Mail { closed, ..Mail::default() })
+    }
+}

@@ -1,0 +1,68 @@
+//! A request on its way to the writer, and the answer on its way back.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use erelong_core::rules::{Leases, Progress};
+use erelong_core::{Caller, Command, Reply, Request, Result};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use super::disk::Snapshot;
+use super::inbox::Inbox;
+
+pub(super) struct Job {
+    pub request: Request,
+    pub progress: Option<Progress>,
+    /// Until when a lease that finds nothing waits.
+    pub wait_until: Option<Instant>,
+    /// Its share of the inbox, until the writer first gets to it.
+    pub share: Option<OwnedSemaphorePermit>,
+    reply: Option<oneshot::Sender<(Result<Answer>, Request)>>,
+}
+
+pub(super) enum Answer {
+    Reply(Reply),
+    Leases(Handover, Snapshot),
+}
+
+impl Job {
+    pub fn new(request: Request, share: OwnedSemaphorePermit) -> (Self, oneshot::Receiver<(Result<Answer>, Request)>) {
+        let wait_until = match request.command() {
+            Command::Lease { request, .. } => Some(Instant::now() + request.wait.into()),
+            _ => None,
+        };
+        let (reply, answer) = oneshot::channel();
+        (Self { request, progress: None, wait_until, share: Some(share), reply: Some(reply) }, answer)
+    }
+
+    /// Whether it is a lease whose caller has gone. Any other write goes ahead, as its caller must assume it may.
+    pub fn is_abandoned(&self) -> bool {
+        self.wait_until.is_some() && self.reply.as_ref().is_some_and(oneshot::Sender::is_closed)
+    }
+
+    /// The request goes back too, so that freeing its payloads is not the writer's work.
+    pub fn answer(self, answer: Result<Answer>) {
+        if let Some(reply) = self.reply {
+            _ = reply.send((answer, self.request));
+        }
+    }
+}
+
+/// Leased messages on their way to a caller. If it is dropped before they arrive, they are released.
+pub(super) struct Handover {
+    pub leases: Leases,
+    /// Taken once the caller has the messages.
+    pub return_to: Option<Arc<Inbox>>,
+}
+
+impl Drop for Handover {
+    fn drop(&mut self) {
+        if let Some(inbox) = self.return_to.take()
+            && let Some(release) = self.leases.release()
+            && let Ok(request) = Request::new(Caller::Owner, release, None)
+        {
+            // If the store is closing, the leases simply run out.
+            _ = inbox.push(Job { request, progress: None, wait_until: None, share: None, reply: None });
+        }
+    }
+}

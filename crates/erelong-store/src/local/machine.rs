@@ -1,0 +1,152 @@
+//! The rules running on the writer's tables, with their clock, seeds and chores.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, Instant};
+
+use erelong_core::rules::{self, Applied, Progress, Stamp};
+use erelong_core::tables::Family;
+use erelong_core::{Caller, Chore, Command, Interval, QueueId, Request, Result, Time};
+
+use super::agenda::Agenda;
+use super::disk::{Disk, DiskError};
+use super::tables::{Draft, LocalTables, run};
+use super::view::View;
+use crate::Clock;
+
+/// On the system clock, removals wait for the next multiple of this, so that many share a commit.
+const REMOVAL_TICK: Interval = Interval::from_millis(100);
+
+pub(super) struct Machine {
+    tables: LocalTables<Draft>,
+    agenda: Agenda,
+    clock: Clock,
+    manual_time: Option<Time>,
+    /// The time of the running round.
+    now: Time,
+    /// A keyed hash with a secret random key, which turns a counter into seeds that cannot be guessed.
+    seeds: RandomState,
+    commands: u64,
+}
+
+impl Machine {
+    pub fn load(disk: &Disk, clock: Clock) -> Result<Self, DiskError> {
+        let mut machine = Self {
+            tables: LocalTables::new(Draft::load(disk)?),
+            agenda: Agenda::default(),
+            clock,
+            manual_time: None,
+            now: Time::MIN,
+            seeds: RandomState::new(),
+            commands: 0,
+        };
+        machine.read_manual_time()?;
+        machine.plan_queues(machine.draft().queue_ids().collect())?;
+        Ok(machine)
+    }
+
+    pub fn draft(&self) -> &Draft {
+        &self.tables.source
+    }
+
+    /// Reads the clock for a new round.
+    pub fn tick(&mut self) -> Result<(), DiskError> {
+        let now = self.manual_time.unwrap_or_else(|| self.clock.outside_time());
+        if now < std::mem::replace(&mut self.now, now) {
+            self.plan_queues(self.draft().queue_ids().collect())?;
+        }
+        Ok(())
+    }
+
+    fn read_manual_time(&mut self) -> Result<(), DiskError> {
+        self.manual_time = run(rules::manual_time(&mut self.tables)).map_err(|error| DiskError::Fatal(error.detail))?;
+        self.tick()
+    }
+
+    /// Applies one step of a request. The outer error stops the store, and the inner one is the caller's.
+    pub fn apply(
+        &mut self,
+        request: &Request,
+        progress: Option<Progress>,
+        has_room: bool,
+    ) -> Result<Result<Applied>, DiskError> {
+        self.commands += 1;
+        let stamp = Stamp { now: self.now, seed: self.seeds.hash_one(self.commands), has_room };
+        let applied = run(rules::apply(&mut self.tables, stamp, request, progress));
+        if let Some(failure) = self.tables.failure.take() {
+            return Err(failure);
+        }
+        if applied.is_ok() {
+            self.tables.source.keep();
+        } else {
+            self.tables.source.take_back();
+        }
+        if matches!(request.command(), Command::MoveClock(_) | Command::Initialize(_)) {
+            self.read_manual_time()?;
+        }
+        Ok(applied)
+    }
+
+    /// Takes steps of the chores that are due, in turn, until none is or `budget` is spent.
+    pub fn do_chores(&mut self, budget: Duration) -> Result<(), DiskError> {
+        const TURN: usize = 64;
+        let started = Instant::now();
+        while self.has_chores() {
+            for chore in self.agenda.due(self.now).take(TURN).collect::<Vec<_>>() {
+                let request = Request::new(Caller::Upkeep, Command::Upkeep(chore), None);
+                if let Err(error) =
+                    request.map_or_else(|error| Ok(Err(error)), |request| self.apply(&request, None, true))?
+                {
+                    return Err(DiskError::Fatal(format!("upkeep failed: {error}")));
+                }
+                self.plan(chore)?;
+                if started.elapsed() > budget {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_chores(&self) -> bool {
+        self.agenda.next().is_some_and(|due| due <= self.now)
+    }
+
+    /// How long until the next chore, if the clock moves by itself.
+    pub fn time_to_next_chore(&self) -> Option<Duration> {
+        let due = self.agenda.next()?;
+        match self.manual_time {
+            Some(now) => (due <= now).then_some(Duration::ZERO),
+            None => Some(due.since(self.clock.outside_time()).into()),
+        }
+    }
+
+    fn plan_queues(&mut self, queues: Vec<QueueId>) -> Result<(), DiskError> {
+        queues.into_iter().try_for_each(|queue| self.plan(Chore::Queue(queue)))
+    }
+
+    fn plan(&mut self, chore: Chore) -> Result<(), DiskError> {
+        let (change, removal) = match chore {
+            Chore::Receipts => (None, self.tables.source.timeline_start(Family::ReceiptExpiry)?),
+            Chore::Queue(id) => self.draft().queue(id).map_or((None, None), |(queue, timetable)| {
+                (
+                    timetable.rewind(self.now).map(|_| self.now).or(timetable.next_change()),
+                    timetable.next_removal(queue),
+                )
+            }),
+        };
+        let tick = if self.clock.jumps() { 1 } else { REMOVAL_TICK.as_micros() as i64 };
+        let removal = removal.map(|due| Time::from_micros(due.as_micros() + (-due.as_micros()).rem_euclid(tick)));
+        // What is overdue counts as due now, so that one long chore takes turns with the others.
+        self.agenda.set(chore, change.into_iter().chain(removal).min().map(|due| due.max(self.now)));
+        Ok(())
+    }
+
+    /// Makes the round durable, and returns what readers may now see.
+    pub fn commit(&mut self, disk: &mut Disk) -> Result<View, DiskError> {
+        self.plan_queues(self.draft().changed_queues().collect())?;
+        self.plan(Chore::Receipts)?;
+        self.tables.source.commit(disk)?;
+        let snapshot = self.draft().snapshot().clone();
+        Ok(View { snapshot, manual_time: self.manual_time, as_of: self.now, next_chore: self.agenda.next() })
+    }
+}

@@ -1,0 +1,266 @@
+//! The writer's view: the last commit, with the changes that will make the next.
+
+use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::mem;
+use std::sync::Arc;
+
+use erelong_core::tables::{Family, Queue, RecordKey, Timetable};
+use erelong_core::{Name, QueueId, Status, Time};
+use foldhash::HashMap;
+
+use super::batch::Batch;
+use super::indexes::QueueIndexes;
+use super::source::{Rows, Source, decode_queue};
+use super::window::Window;
+use crate::local::disk::{Disk, DiskError, Slice, Snapshot};
+use crate::local::format::Malformed;
+use crate::local::format::keys;
+use crate::local::format::page::{ChunkMap, Page, PageNumber};
+use crate::local::format::tally::Tally;
+
+/// How many decoded pages, of 4 KiB each, may outlive a commit.
+const CACHED_PAGES_MAX: usize = 2048;
+
+pub struct Draft {
+    pub(super) batch: Batch,
+    queues: HashMap<QueueId, QueueIndexes>,
+    names: HashMap<Name, QueueId>,
+    timelines: HashMap<Family, Window>,
+    /// Pages and tallies are encoded once a commit, however many commands changed them.
+    pages: HashMap<(QueueId, PageNumber), Arc<Page>>,
+    changed_pages: BTreeSet<(QueueId, PageNumber)>,
+    changed_queues: BTreeSet<QueueId>,
+    /// What the running command has replaced in memory, oldest first.
+    undo: Vec<Undo>,
+    /// Each queue that the running command has changed, as it was before.
+    queues_before: Vec<(QueueId, Option<(Queue, Tally)>)>,
+    /// Roughly how many bytes of bodies were deleted since the last commit.
+    pub(super) garbage_bytes: u64,
+}
+
+enum Undo {
+    Page(QueueId, PageNumber, Arc<Page>),
+    Timeline(Family),
+}
+
+impl Draft {
+    /// Loads each queue's definition and tally, and nothing about its messages.
+    pub fn load(disk: &Disk) -> Result<Self, DiskError> {
+        let mut draft = Self {
+            batch: Batch::new(disk.snapshot()),
+            queues: HashMap::default(),
+            names: HashMap::default(),
+            timelines: HashMap::default(),
+            pages: HashMap::default(),
+            changed_pages: BTreeSet::new(),
+            changed_queues: BTreeSet::new(),
+            undo: Vec::new(),
+            queues_before: Vec::new(),
+            garbage_bytes: 0,
+        };
+        let snapshot = disk.snapshot();
+        for row in Rows::range(&snapshot, &keys::queue_definitions()) {
+            let queue = decode_queue(&row?.1)?;
+            let tally = snapshot.load_tally(queue.id)?;
+            draft.remember(queue.id, Some((queue, tally)));
+        }
+        Ok(draft)
+    }
+
+    /// Ends a command that succeeded.
+    pub fn keep(&mut self) {
+        self.batch.keep();
+        self.undo.clear();
+        self.queues_before.clear();
+    }
+
+    /// Ends a command that failed, leaving no trace of it.
+    pub fn take_back(&mut self) {
+        self.batch.take_back();
+        while let Some((id, before)) = self.queues_before.pop() {
+            self.remember(id, before);
+        }
+        while let Some(undo) = self.undo.pop() {
+            match undo {
+                Undo::Page(queue, number, page) => drop(self.pages.insert((queue, number), page)),
+                Undo::Timeline(family) => drop(self.timelines.remove(&family)),
+            }
+        }
+    }
+
+    /// Makes all changes durable, and moves on to a new snapshot.
+    pub fn commit(&mut self, disk: &mut Disk) -> Result<(), DiskError> {
+        let mut row = Vec::new();
+        for (queue, number) in mem::take(&mut self.changed_pages) {
+            let page = &self.pages[&(queue, number)];
+            page.encode(&mut row);
+            self.batch.set(keys::page(queue, number), (page.chunks.stored != 0).then(|| Slice::new(&row)));
+        }
+        for id in mem::take(&mut self.changed_queues) {
+            self.batch.set(keys::queue_tally(id), self.queues.get(&id).map(|indexes| indexes.tally.encode().into()));
+        }
+        if self.pages.len() > CACHED_PAGES_MAX {
+            self.pages.clear();
+        }
+        disk.commit(self.batch.drain())?;
+        disk.note_garbage(mem::take(&mut self.garbage_bytes));
+        self.batch.base = disk.snapshot();
+        Ok(())
+    }
+
+    /// Roughly how much work the next commit is, in bytes.
+    pub fn size(&self) -> usize {
+        self.batch.bytes + self.changed_pages.len() * size_of::<Page>()
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.batch.base
+    }
+
+    pub fn queue_ids(&self) -> impl Iterator<Item = QueueId> {
+        self.queues.keys().copied()
+    }
+
+    /// The queues that have changed since the last commit.
+    pub fn changed_queues(&self) -> impl Iterator<Item = QueueId> {
+        self.changed_queues.iter().copied()
+    }
+
+    pub fn queue(&self, id: QueueId) -> Option<(&Queue, &Timetable)> {
+        self.queues.get(&id).map(|indexes| (&indexes.queue, &indexes.tally.timetable))
+    }
+
+    /// Whether a lease on this queue would find a message.
+    pub fn has_ready(&self, id: QueueId) -> bool {
+        self.queues.get(&id).is_some_and(|indexes| indexes.tally.counts[Status::Ready] > 0)
+    }
+
+    /// The time of a timeline's first record.
+    pub fn timeline_start(&mut self, family: Family) -> Result<Option<Time>, DiskError> {
+        let (window, batch) = self.timeline(family);
+        Ok(window.first(batch)?.map(|key| keys::record_key(family, key).split_time().0))
+    }
+
+    pub(super) fn timeline(&mut self, family: Family) -> (&mut Window, &mut Batch) {
+        (self.timelines.entry(family).or_insert_with(|| Window::new(keys::records_of(family))), &mut self.batch)
+    }
+
+    pub(super) fn set_record(&mut self, key: &RecordKey, value: Option<Slice>) {
+        if key.family().is_timeline() {
+            self.undo.push(Undo::Timeline(key.family()));
+            let (window, batch) = self.timeline(key.family());
+            window.set(batch, keys::record(key), value);
+        } else {
+            self.batch.set(keys::record(key), value);
+        }
+    }
+
+    /// Adds, changes or with `None` forgets a queue.
+    pub(super) fn set_queue(&mut self, id: QueueId, queue: Option<&Queue>) {
+        self.note_change(id);
+        let definition = queue.map(|queue| serde_json::to_vec(queue).expect("a queue has a JSON form").into());
+        self.batch.set(keys::queue_definition(id), definition);
+        if let Some(queue) = queue {
+            self.batch.set(keys::queue_name(&queue.name), (!queue.deleted).then(|| id.to_be_bytes().into()));
+        }
+        let tally = self.queues.get(&id).map(|indexes| indexes.tally).unwrap_or_default();
+        self.remember(id, queue.map(|queue| (queue.clone(), tally)));
+    }
+
+    fn remember(&mut self, id: QueueId, queue: Option<(Queue, Tally)>) {
+        if let Some(old) = self.queues.remove(&id).filter(|old| !old.queue.deleted) {
+            self.names.remove(&old.queue.name);
+        }
+        if let Some((queue, tally)) = queue {
+            if !queue.deleted {
+                self.names.insert(queue.name.clone(), id);
+            }
+            self.queues.insert(id, QueueIndexes::new(queue, tally));
+        }
+    }
+
+    fn note_change(&mut self, id: QueueId) {
+        self.changed_queues.insert(id);
+        if self.queues_before.iter().all(|(noted, _)| *noted != id) {
+            let before = self.queues.get(&id).map(|indexes| (indexes.queue.clone(), indexes.tally));
+            self.queues_before.push((id, before));
+        }
+    }
+
+    pub(super) fn indexes(&mut self, id: QueueId) -> Result<(&mut QueueIndexes, &mut Batch), DiskError> {
+        Ok((self.queues.get_mut(&id).ok_or(Malformed("queue"))?, &mut self.batch))
+    }
+
+    pub(super) fn tally_mut(&mut self, id: QueueId) -> Result<&mut Tally, DiskError> {
+        self.note_change(id);
+        Ok(&mut self.indexes(id)?.0.tally)
+    }
+
+    /// Changes one page, and with it the queue's counts and indexes.
+    pub(super) fn change_page(
+        &mut self,
+        queue: QueueId,
+        number: PageNumber,
+        change: impl FnOnce(&mut Page, &mut Batch) -> Result<(), DiskError>,
+    ) -> Result<(), DiskError> {
+        let old = self.page(queue, number)?;
+        let mut new = Arc::clone(&old);
+        change(Arc::make_mut(&mut new), &mut self.batch)?;
+        if new == old {
+            return Ok(());
+        }
+        self.note_change(queue);
+        let (indexes, batch) = self.indexes(queue)?;
+        indexes.follow(batch, number, &old.summary(), &new.summary())?;
+        self.pages.insert((queue, number), new);
+        self.changed_pages.insert((queue, number));
+        self.undo.push(Undo::Page(queue, number, old));
+        Ok(())
+    }
+
+    /// Spares a look on disk for a page that no message has reached yet.
+    pub(super) fn start_page(&mut self, queue: QueueId, number: PageNumber) {
+        self.pages.entry((queue, number)).or_insert_with(|| Arc::new(Page::EMPTY));
+    }
+}
+
+impl Source for Draft {
+    fn rows(&self) -> &impl Rows {
+        &self.batch
+    }
+
+    fn queue_named(&mut self, name: &Name) -> Result<Option<Queue>, DiskError> {
+        Ok(self.names.get(name).map(|id| self.queues[id].queue.clone()))
+    }
+
+    fn tally(&mut self, queue: QueueId) -> Result<Tally, DiskError> {
+        Ok(self.indexes(queue)?.0.tally)
+    }
+
+    fn page(&mut self, queue: QueueId, page: PageNumber) -> Result<Arc<Page>, DiskError> {
+        Ok(Arc::clone(match self.pages.entry((queue, page)) {
+            Entry::Occupied(cached) => cached.into_mut(),
+            Entry::Vacant(vacant) => vacant.insert(Arc::new(self.batch.load_page(queue, page)?)),
+        }))
+    }
+
+    fn chunk_map(&mut self, queue: QueueId, page: PageNumber) -> Result<ChunkMap, DiskError> {
+        Ok(self.page(queue, page)?.chunks)
+    }
+
+    fn pages_with(
+        &mut self,
+        queue: QueueId,
+        status: Status,
+        from: PageNumber,
+        limit: usize,
+    ) -> Result<Vec<PageNumber>, DiskError> {
+        let (indexes, batch) = self.indexes(queue)?;
+        match status {
+            _ if indexes.tally.counts[status] == 0 => Ok(Vec::new()),
+            Status::Ready => indexes.ready_pages(batch, from, limit),
+            _ => batch.load_pages_with(queue, status, from, limit),
+        }
+    }
+}

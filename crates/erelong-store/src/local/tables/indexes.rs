@@ -1,0 +1,111 @@
+//! A queue's counts and indexes, which follow from its pages.
+
+use erelong_core::tables::{Queue, Timer};
+use erelong_core::{Status, Time};
+use roaring::RoaringTreemap;
+
+use super::batch::Batch;
+use super::source::{Rows, decode_set};
+use super::window::Window;
+use crate::local::disk::{DiskError, Slice};
+use crate::local::format::keys::{self, SET_PAGES};
+use crate::local::format::page::{PageNumber, Summary};
+use crate::local::format::tally::Tally;
+
+pub struct QueueIndexes {
+    pub queue: Queue,
+    pub tally: Tally,
+    timers: [Window; 3],
+    /// The pages that hold a ready message, from the first lease on.
+    ready: Option<RoaringTreemap>,
+}
+
+impl QueueIndexes {
+    /// Reads nothing: each index is loaded when it is first needed.
+    pub fn new(queue: Queue, tally: Tally) -> Self {
+        let timers = Timer::ALL.map(|timer| match tally.timetable.earliest[timer as usize] {
+            Some(earliest) => Window::new(keys::timers_from(queue.id, timer, earliest)),
+            None => Window::empty(keys::timers_from(queue.id, timer, Time::MIN)),
+        });
+        Self { ready: (tally.counts[Status::Ready] == 0).then(RoaringTreemap::new), queue, tally, timers }
+    }
+
+    /// Brings everything in line with a page that changed from `old` to `new`.
+    pub fn follow(
+        &mut self,
+        batch: &mut Batch,
+        page: PageNumber,
+        old: &Summary,
+        new: &Summary,
+    ) -> Result<(), DiskError> {
+        for status in Status::ALL {
+            let (before, after) = (old.counts[status], new.counts[status]);
+            self.tally.counts[status] = self.tally.counts[status] + u64::from(after) - u64::from(before);
+            if (before == 0) != (after == 0) {
+                self.set_membership(batch, status, page, after > 0)?;
+            }
+        }
+        for timer in Timer::ALL {
+            let (before, after) = (old.earliest[timer as usize], new.earliest[timer as usize]);
+            if before == after {
+                continue;
+            }
+            let window = &mut self.timers[timer as usize];
+            for (time, value) in [(after, Some(Slice::new(&[]))), (before, None)] {
+                if let Some(time) = time {
+                    window.set(batch, keys::timer(self.queue.id, timer, time, page), value);
+                }
+            }
+            let first = window.first(batch)?;
+            self.tally.timetable.earliest[timer as usize] = first.map(|key| keys::time_and_page_of_timer(key).0);
+        }
+        if new.assumed > old.assumed {
+            self.tally.timetable.assumed = self.tally.timetable.assumed.max(new.assumed);
+        }
+        Ok(())
+    }
+
+    fn set_membership(
+        &mut self,
+        batch: &mut Batch,
+        status: Status,
+        page: PageNumber,
+        is_member: bool,
+    ) -> Result<(), DiskError> {
+        let address = keys::status_set(self.queue.id, status, page);
+        let bit = 1 << (page % SET_PAGES);
+        let others = batch.get(&address)?.map_or(Ok(0), |row| decode_set(&row))? & !bit;
+        let set = if is_member { others | bit } else { others };
+        batch.set(address, (set != 0).then(|| set.to_le_bytes().into()));
+        match &mut self.ready {
+            Some(ready) if status == Status::Ready && is_member => drop(ready.insert(page)),
+            Some(ready) if status == Status::Ready => drop(ready.remove(page)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn ready_pages(&mut self, batch: &Batch, from: PageNumber, limit: usize) -> Result<Vec<PageNumber>, DiskError> {
+        let ready = match &mut self.ready {
+            Some(ready) => ready,
+            None => self
+                .ready
+                .insert(batch.load_pages_with(self.queue.id, Status::Ready, 0, usize::MAX)?.into_iter().collect()),
+        };
+        let mut pages = ready.iter();
+        pages.advance_to(from);
+        Ok(pages.take(limit).collect())
+    }
+
+    /// The `limit` pages whose `timer` is earliest, among those where it is at or before `until`.
+    pub fn due_pages(
+        &mut self,
+        batch: &Batch,
+        timer: Timer,
+        until: Time,
+        limit: usize,
+    ) -> Result<Vec<PageNumber>, DiskError> {
+        let due = self.timers[timer as usize].due(batch, limit, |key| keys::time_and_page_of_timer(key).0 <= until)?;
+        Ok(due.iter().map(|key| keys::time_and_page_of_timer(key).1).collect())
+    }
+}

@@ -1,0 +1,110 @@
+//! What tables read from.
+
+use std::sync::Arc;
+
+use erelong_core::tables::Queue;
+use erelong_core::{Name, QueueId, Status};
+
+use crate::local::disk::{DiskError, Slice, Snapshot};
+use crate::local::format::Malformed;
+use crate::local::format::keys::{self, Address, SET_PAGES, Span};
+use crate::local::format::page::{ChunkMap, Page, PageNumber, bits};
+use crate::local::format::tally::Tally;
+
+/// Ordered rows.
+pub(in crate::local) trait Rows {
+    fn get(&self, address: &Address) -> Result<Option<Slice>, DiskError>;
+
+    fn range(&self, span: &Span) -> impl Iterator<Item = Result<(Slice, Slice), DiskError>>;
+
+    fn load_page(&self, queue: QueueId, page: PageNumber) -> Result<Page, DiskError> {
+        Ok(self.get(&keys::page(queue, page))?.map_or(Ok(Page::EMPTY), |row| Page::decode(&row))?)
+    }
+
+    fn load_tally(&self, queue: QueueId) -> Result<Tally, DiskError> {
+        Ok(Tally::decode(&self.get(&keys::queue_tally(queue))?.ok_or(Malformed("queue tally"))?)?)
+    }
+
+    /// The queue that a name's row points to.
+    fn load_queue(&self, name_row: &[u8]) -> Result<Queue, DiskError> {
+        let definition = self.get(&keys::queue_definition(keys::number(name_row) as QueueId))?;
+        Ok(decode_queue(&definition.ok_or(Malformed("queue"))?)?)
+    }
+
+    /// The first `limit` pages, from `from` on, that hold a message with `status`.
+    fn load_pages_with(
+        &self,
+        queue: QueueId,
+        status: Status,
+        from: PageNumber,
+        limit: usize,
+    ) -> Result<Vec<PageNumber>, DiskError> {
+        let mut pages = Vec::new();
+        for row in self.range(&keys::status_sets_from(queue, status, from)) {
+            let (key, set) = row?;
+            let first = keys::first_page_of_set(&key);
+            pages.extend(bits(decode_set(&set)?).map(|bit| first + bit as u64).filter(|&page| page >= from));
+            if pages.len() >= limit {
+                break;
+            }
+        }
+        pages.truncate(limit);
+        Ok(pages)
+    }
+}
+
+pub fn decode_queue(definition: &[u8]) -> Result<Queue, Malformed> {
+    serde_json::from_slice(definition).map_err(|_| Malformed("queue"))
+}
+
+pub fn decode_set(row: &[u8]) -> Result<u128, Malformed> {
+    const { assert!(SET_PAGES == u128::BITS as u64) };
+    row.try_into().map(u128::from_le_bytes).map_err(|_| Malformed("status set"))
+}
+
+/// Rows, and the things decoded from them, which a source may have at hand.
+pub(in crate::local) trait Source {
+    fn rows(&self) -> &impl Rows;
+
+    fn queue_named(&mut self, name: &Name) -> Result<Option<Queue>, DiskError> {
+        self.rows().get(&keys::queue_name(name))?.map(|row| self.rows().load_queue(&row)).transpose()
+    }
+
+    fn tally(&mut self, queue: QueueId) -> Result<Tally, DiskError> {
+        self.rows().load_tally(queue)
+    }
+
+    fn page(&mut self, queue: QueueId, page: PageNumber) -> Result<Arc<Page>, DiskError> {
+        self.rows().load_page(queue, page).map(Arc::new)
+    }
+
+    fn chunk_map(&mut self, queue: QueueId, page: PageNumber) -> Result<ChunkMap, DiskError> {
+        Ok(ChunkMap::decode(&self.rows().get(&keys::page(queue, page))?.ok_or(Malformed("page"))?)?.0)
+    }
+
+    fn pages_with(
+        &mut self,
+        queue: QueueId,
+        status: Status,
+        from: PageNumber,
+        limit: usize,
+    ) -> Result<Vec<PageNumber>, DiskError> {
+        self.rows().load_pages_with(queue, status, from, limit)
+    }
+}
+
+impl Rows for Snapshot {
+    fn get(&self, address: &Address) -> Result<Option<Slice>, DiskError> {
+        Snapshot::get(self, address.space, &address.key)
+    }
+
+    fn range(&self, span: &Span) -> impl Iterator<Item = Result<(Slice, Slice), DiskError>> {
+        Snapshot::range(self, span.space, &span.from, &span.before)
+    }
+}
+
+impl Source for Snapshot {
+    fn rows(&self) -> &impl Rows {
+        self
+    }
+}

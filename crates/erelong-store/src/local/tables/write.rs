@@ -1,0 +1,175 @@
+//! Writing.
+
+use erelong_core::tables::{Erase, Family, LastError, Queue, RecordKey, Row, State, Tables, Timer, Timetable, Weight};
+use erelong_core::{Body, Key, Name, QueueId, Result, Seq, Settings, Time};
+
+use super::batch::Batch;
+use super::bodies::Chunks;
+use super::source::{Rows, Source};
+use super::{Draft, LocalTables};
+use crate::local::disk::Slice;
+use crate::local::format::keys;
+use crate::local::format::page::{Page, SLOTS, page_of, slot_of};
+
+impl Tables for LocalTables<Draft> {
+    async fn set_record(&mut self, key: &RecordKey, value: Option<&[u8]>) -> Result<()> {
+        self.source.set_record(key, value.map(Slice::new));
+        Ok(())
+    }
+
+    async fn timeline(&mut self, family: Family, until: Time, limit: usize) -> Result<Vec<RecordKey>> {
+        self.with(|draft| {
+            let (window, batch) = draft.timeline(family);
+            let due = window.due(batch, limit, |key| keys::record_key(family, key).split_time().0 <= until)?;
+            Ok(due.iter().map(|key| keys::record_key(family, key)).collect())
+        })
+    }
+
+    async fn queue(&mut self, id: QueueId) -> Result<Option<Queue>> {
+        Ok(self.source.queue(id).map(|(queue, _)| queue.clone()))
+    }
+
+    async fn create_queue(&mut self, name: &Name, secret: u64, settings: Settings) -> Result<Queue> {
+        self.with(|draft| {
+            let last = draft.batch.get(&keys::last_queue_id())?.map_or(0, |id| keys::number(&id) as QueueId);
+            let id = last.checked_add(1).expect("fewer than 2³² queues are ever created");
+            draft.batch.put(keys::last_queue_id(), id.to_be_bytes());
+            let queue = Queue { id, name: name.clone(), secret, settings, deleted: false };
+            draft.set_queue(id, Some(&queue));
+            Ok(queue)
+        })
+    }
+
+    async fn save_queue(&mut self, queue: &Queue) -> Result<()> {
+        self.source.set_queue(queue.id, Some(queue));
+        Ok(())
+    }
+
+    async fn drop_queue(&mut self, queue: QueueId) -> Result<()> {
+        self.source.set_queue(queue, None);
+        Ok(())
+    }
+
+    async fn end_seq(&mut self, queue: QueueId) -> Result<Seq> {
+        self.with(|draft| Ok(draft.tally(queue)?.next_seq))
+    }
+
+    async fn append(&mut self, queue: QueueId, mut messages: &[(State, &Body)]) -> Result<Seq> {
+        self.with(|draft| {
+            let first = draft.tally(queue)?.next_seq;
+            let mut seq = first;
+            while !messages.is_empty() {
+                let (number, slot) = (page_of(seq), slot_of(seq));
+                let neighbours;
+                (neighbours, messages) = messages.split_at(messages.len().min(SLOTS - slot));
+                if slot == 0 {
+                    draft.start_page(queue, number);
+                }
+                draft.change_page(queue, number, |page, batch| {
+                    Chunks { queue, page: number }.append(batch, &mut page.chunks, slot, neighbours);
+                    page.states[slot..]
+                        .iter_mut()
+                        .zip(neighbours)
+                        .for_each(|(place, (state, _))| *place = Some(*state));
+                    Ok(())
+                })?;
+                seq += neighbours.len() as Seq;
+                draft.tally_mut(queue)?.next_seq = seq;
+            }
+            Ok(first)
+        })
+    }
+
+    async fn update(&mut self, queue: QueueId, rows: &[Row]) -> Result<()> {
+        self.with(|draft| {
+            rows.chunk_by(|one, next| page_of(one.seq) == page_of(next.seq)).try_for_each(|neighbours| {
+                draft.change_page(queue, page_of(neighbours[0].seq), |page, batch| {
+                    neighbours.iter().for_each(|row| set_state(page, batch, queue, row.seq, Some(row.state)));
+                    Ok(())
+                })
+            })
+        })
+    }
+
+    async fn replace_body(&mut self, queue: QueueId, seq: Seq, body: &Body) -> Result<()> {
+        self.with(|draft| {
+            let mut garbage = 0;
+            draft.change_page(queue, page_of(seq), |page, batch| {
+                garbage = Chunks { queue, page: page_of(seq) }.replace(batch, &mut page.chunks, slot_of(seq), body)?;
+                Ok(())
+            })?;
+            draft.garbage_bytes += garbage as u64;
+            Ok(())
+        })
+    }
+
+    async fn set_errors(&mut self, queue: QueueId, errors: &[(Seq, &str)]) -> Result<()> {
+        errors.iter().for_each(|&(seq, text)| self.source.batch.put(keys::error_text(queue, seq), text));
+        Ok(())
+    }
+
+    async fn set_keys(&mut self, queue: QueueId, holders: &[(&Key, Option<Seq>)]) -> Result<()> {
+        for (key, seq) in holders {
+            self.source.batch.set(keys::key_holder(queue, key), seq.map(|seq| seq.to_be_bytes().into()));
+        }
+        Ok(())
+    }
+
+    async fn remove(&mut self, queue: QueueId, seqs: &[Seq], erase: Erase) -> Result<()> {
+        self.with(|draft| {
+            let mut garbage = 0;
+            for neighbours in seqs.chunk_by(|&one, &next| page_of(one) == page_of(next)) {
+                let number = page_of(neighbours[0]);
+                draft.change_page(queue, number, |page, batch| {
+                    let mut removed = 0;
+                    for &seq in neighbours {
+                        let whole_units = page.states[slot_of(seq)].map_or(0, |state| state.weight.0 - 1);
+                        garbage += usize::from(whole_units) * Weight::UNIT_BYTES;
+                        set_state(page, batch, queue, seq, None);
+                        removed |= 1 << slot_of(seq);
+                    }
+                    garbage += Chunks { queue, page: number }.thin(batch, page, removed, erase)?;
+                    Ok(())
+                })?;
+            }
+            draft.garbage_bytes += garbage as u64;
+            Ok(())
+        })
+    }
+
+    async fn timetable(&mut self, queue: QueueId) -> Result<Timetable> {
+        self.with(|draft| Ok(draft.tally(queue)?.timetable))
+    }
+
+    async fn due(&mut self, queue: QueueId, timer: Timer, until: Time, limit: usize) -> Result<Vec<Row>> {
+        self.with(|draft| {
+            let (indexes, batch) = draft.indexes(queue)?;
+            let mut pages = indexes.due_pages(batch, timer, until, limit.div_ceil(SLOTS))?;
+            pages.sort_unstable();
+            let is_due = |row: &Row| row.state.timer().is_some_and(|(kind, time)| kind == timer && time <= until);
+            let mut rows = Vec::new();
+            for number in pages {
+                rows.extend(draft.page(queue, number)?.rows(number).filter(is_due));
+            }
+            Ok(rows)
+        })
+    }
+
+    async fn mark_rewound(&mut self, queue: QueueId, assumed: Time, rewind_from: Option<Seq>) -> Result<()> {
+        self.with(|draft| {
+            let timetable = &mut draft.tally_mut(queue)?.timetable;
+            (timetable.assumed, timetable.rewind_from) = (Some(assumed), rewind_from);
+            Ok(())
+        })
+    }
+}
+
+/// Sets or clears a slot, and deletes an error's text once no state refers to it.
+fn set_state(page: &mut Page, batch: &mut Batch, queue: QueueId, seq: Seq, state: Option<State>) {
+    let has_text = |state: &Option<State>| matches!(state, Some(State { error: LastError::Text(_), .. }));
+    let place = &mut page.states[slot_of(seq)];
+    if has_text(place) && !has_text(&state) {
+        batch.set(keys::error_text(queue, seq), None);
+    }
+    *place = state;
+}

@@ -1,0 +1,57 @@
+//! Leases that are waiting for a message.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use erelong_core::Name;
+use foldhash::HashMap;
+
+use super::job::Job;
+
+/// Waiting leases by queue name, since the queue need not exist yet. They are served in the order they came.
+#[derive(Default)]
+pub(super) struct Waiters {
+    queues: HashMap<Name, BTreeMap<u64, (Instant, Job)>>,
+    deadlines: BTreeMap<(Instant, u64), Name>,
+    next_turn: u64,
+}
+
+impl Waiters {
+    pub fn park(&mut self, queue: &Name, deadline: Instant, job: Job) {
+        self.next_turn += 1;
+        self.deadlines.insert((deadline, self.next_turn), queue.clone());
+        self.queues.entry(queue.clone()).or_default().insert(self.next_turn, (deadline, job));
+    }
+
+    /// Takes the lease that has waited longest on `queue`.
+    pub fn take_first(&mut self, queue: &Name) -> Option<Job> {
+        let turn = *self.queues.get(queue)?.first_key_value()?.0;
+        self.take(queue, turn)
+    }
+
+    /// Takes a lease whose wait ends at or before `now`.
+    pub fn take_expired(&mut self, now: Instant) -> Option<Job> {
+        let (&(deadline, turn), queue) = self.deadlines.first_key_value()?;
+        if deadline <= now { self.take(&queue.clone(), turn) } else { None }
+    }
+
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.deadlines.first_key_value().map(|(&(deadline, _), _)| deadline)
+    }
+
+    /// Forgets the leases whose callers have gone.
+    pub fn drop_abandoned(&mut self) {
+        self.queues.retain(|_, waiting| {
+            for (turn, (deadline, _)) in waiting.extract_if(.., |_, (_, job)| job.is_abandoned()) {
+                self.deadlines.remove(&(deadline, turn));
+            }
+            !waiting.is_empty()
+        });
+    }
+
+    fn take(&mut self, queue: &Name, turn: u64) -> Option<Job> {
+        let (deadline, job) = self.queues.get_mut(queue)?.remove(&turn)?;
+        self.deadlines.remove(&(deadline, turn));
+        Some(job)
+    }
+}

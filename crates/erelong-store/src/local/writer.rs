@@ -1,0 +1,217 @@
+//! The one thread that writes. Each round applies whatever is waiting, syncs once, and only then answers.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use erelong_core::rules::{Applied, Leases};
+use erelong_core::{Code, Command, Leased, Reply, Result};
+use tokio::sync::oneshot;
+
+use super::Shared;
+use super::disk::{Disk, DiskError, Tended};
+use super::job::{Answer, Handover, Job};
+use super::machine::Machine;
+use super::waiters::Waiters;
+
+/// A round takes no more jobs once it has this much to write, or has run this long, so that replies stay prompt.
+const ROUND_BYTES_MAX: usize = 4 << 20;
+const ROUND_TIME_MAX: Duration = Duration::from_millis(4);
+/// Chores get this much of a round, or as much as the jobs before them took, so that they keep up under any load.
+const CHORE_TIME_MIN: Duration = Duration::from_micros(500);
+const TEND_EVERY: Duration = Duration::from_secs(1);
+
+/// Why the writer left its rounds.
+pub(super) enum Exit {
+    Closed,
+    Reopen,
+}
+
+/// The jobs in hand, which outlast a reopening of the disk.
+pub(super) struct Writer {
+    shared: Arc<Shared>,
+    /// Not yet applied, or with more steps to take.
+    backlog: VecDeque<Job>,
+    waiters: Waiters,
+    /// Applied, and waiting for the sync.
+    applied: Vec<(Job, Result<Outcome>)>,
+    /// Moves of the manual clock, which are answered once all that fell due has taken effect.
+    clock_moves: Vec<(Job, Reply)>,
+    refreshes: Vec<oneshot::Sender<()>>,
+    closing: bool,
+}
+
+enum Outcome {
+    Reply(Reply),
+    Leases(Leases),
+}
+
+impl Writer {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            backlog: VecDeque::new(),
+            waiters: Waiters::default(),
+            applied: Vec::new(),
+            clock_moves: Vec::new(),
+            refreshes: Vec::new(),
+            closing: false,
+        }
+    }
+
+    pub fn run(&mut self, disk: &mut Disk, mut machine: Machine) -> Result<Exit, DiskError> {
+        let mut next_tend = Instant::now() + TEND_EVERY;
+        let mut chore_time = CHORE_TIME_MIN;
+        let mut wake_at = Instant::now();
+        loop {
+            let mail = self.shared.inbox.collect(wake_at);
+            self.backlog.extend(mail.jobs);
+            self.refreshes.extend(mail.refreshes);
+            self.closing = mail.closed;
+            mail.failure.map_or(Ok(()), Err)?;
+
+            machine.tick()?;
+            machine.do_chores(chore_time)?;
+            let started = Instant::now();
+            self.serve_waiters(disk, &mut machine)?;
+            self.work_off_backlog(disk, &mut machine, started)?;
+            self.serve_waiters(disk, &mut machine)?;
+            chore_time = started.elapsed().max(CHORE_TIME_MIN);
+            self.commit_and_answer(disk, &mut machine)?;
+
+            if self.closing && self.backlog.is_empty() && self.clock_moves.is_empty() {
+                return Ok(Exit::Closed);
+            }
+            let now = Instant::now();
+            if now >= next_tend {
+                next_tend = now + TEND_EVERY;
+                self.waiters.drop_abandoned();
+                if disk.tend()? == Tended::WantsReopen {
+                    return Ok(Exit::Reopen);
+                }
+            }
+            let next_chore = machine.time_to_next_chore().map(|wait| now + wait.min(TEND_EVERY));
+            let more_work = (!self.backlog.is_empty()).then_some(now);
+            wake_at = [next_chore, more_work, self.waiters.next_deadline()]
+                .into_iter()
+                .flatten()
+                .fold(next_tend, Instant::min);
+        }
+    }
+
+    /// Gives each job that was waiting at the start at most one step.
+    fn work_off_backlog(&mut self, disk: &mut Disk, machine: &mut Machine, started: Instant) -> Result<(), DiskError> {
+        for _ in 0..self.backlog.len() {
+            let Some(job) = self.backlog.pop_front() else { break };
+            self.step(disk, machine, job)?;
+            if machine.draft().size() > ROUND_BYTES_MAX || started.elapsed() > ROUND_TIME_MAX {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Leases what became ready in this round to those who wait for it, so that both share one sync.
+    fn serve_waiters(&mut self, disk: &mut Disk, machine: &mut Machine) -> Result<(), DiskError> {
+        if self.waiters.next_deadline().is_none() {
+            return Ok(());
+        }
+        for id in machine.draft().changed_queues().collect::<Vec<_>>() {
+            while machine.draft().has_ready(id)
+                && let Some(job) = machine.draft().queue(id).and_then(|(queue, _)| self.waiters.take_first(&queue.name))
+            {
+                let unfinished = self.backlog.len();
+                self.step(disk, machine, job)?;
+                // The lease must wait for more messages to be made ready, and the next would have to as well.
+                if self.backlog.len() > unfinished {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, disk: &mut Disk, machine: &mut Machine, mut job: Job) -> Result<(), DiskError> {
+        job.share = None;
+        if job.is_abandoned() {
+            return Ok(());
+        }
+        let new_bytes = job.request.command().new_bytes() as u64;
+        let has_room = new_bytes == 0 || disk.has_room(new_bytes);
+        let applied = machine.apply(&job.request, job.progress.take(), has_room)?;
+        match (applied, job.request.command()) {
+            (Ok(Applied::Again(progress)), _) => {
+                job.progress = Some(progress);
+                self.backlog.push_back(job);
+            }
+            (Ok(Applied::Leased(leases)), Command::Lease { queue, .. }) if leases.rows().is_empty() => {
+                let deadline = job.wait_until.unwrap_or_else(Instant::now);
+                self.waiters.park(&queue.clone(), deadline, job);
+            }
+            (Ok(Applied::Leased(leases)), _) => self.applied.push((job, Ok(Outcome::Leases(leases)))),
+            (Ok(Applied::Done(reply)), Command::MoveClock(_)) => self.clock_moves.push((job, reply)),
+            (Ok(Applied::Done(reply)), _) => self.applied.push((job, Ok(Outcome::Reply(reply)))),
+            (Err(error), _) => self.applied.push((job, Err(error))),
+        }
+        Ok(())
+    }
+
+    /// Refusals and empty leases wait for the sync too, since they may rest on writes of the same round.
+    fn commit_and_answer(&mut self, disk: &mut Disk, machine: &mut Machine) -> Result<(), DiskError> {
+        let view = machine.commit(disk)?;
+        let snapshot = view.snapshot.clone();
+        *self.shared.view.write() = Some(view);
+
+        let is_settled = !machine.has_chores();
+        if is_settled {
+            self.applied.extend(self.clock_moves.drain(..).map(|(job, reply)| (job, Ok(Outcome::Reply(reply)))));
+        }
+        for (job, outcome) in self.applied.drain(..) {
+            job.answer(outcome.map(|outcome| match outcome {
+                Outcome::Reply(reply) => Answer::Reply(reply),
+                Outcome::Leases(leases) => Answer::Leases(
+                    Handover { leases, return_to: Some(Arc::clone(&self.shared.inbox)) },
+                    snapshot.clone(),
+                ),
+            }));
+        }
+        let now = Instant::now();
+        while let Some(job) =
+            self.waiters.take_expired(if self.closing { self.waiters.next_deadline().unwrap_or(now) } else { now })
+        {
+            job.answer(Ok(Answer::Reply(Leased::default().into())));
+        }
+        // On the system clock a reader need not sit out a long chore: it was just as late a moment ago.
+        if is_settled || !self.shared.clock.jumps() {
+            self.refreshes.drain(..).for_each(|reader| _ = reader.send(()));
+        }
+        Ok(())
+    }
+
+    /// Answers the jobs of a round that may or may not have reached the disk.
+    pub fn give_up_round(&mut self, cause: &DiskError) {
+        let unknown = Code::UnknownOutcome
+            .because(format!("the write may or may not be stored ({cause}); repeat it with the same idempotency key"));
+        let (started, untouched) = mem::take(&mut self.backlog).into_iter().partition(|job| job.progress.is_some());
+        self.backlog = untouched;
+        let applied = self.applied.drain(..).map(|(job, _)| job);
+        for job in applied.chain(self.clock_moves.drain(..).map(|(job, _)| job)).chain::<VecDeque<_>>(started) {
+            job.answer(Err(unknown.clone()));
+        }
+    }
+
+    /// Has the waiting leases try again, after the tables were loaded anew.
+    pub fn retry_waiters(&mut self) {
+        while let Some(job) = self.waiters.next_deadline().and_then(|deadline| self.waiters.take_expired(deadline)) {
+            self.backlog.push_back(job);
+        }
+    }
+
+    /// Refuses the jobs that were never applied.
+    pub fn turn_away(mut self) {
+        self.retry_waiters();
+        self.backlog.extend(self.shared.inbox.collect(Instant::now()).jobs);
+        self.backlog.drain(..).for_each(|job| job.answer(Err(super::inbox::closed())));
+    }
+}
