@@ -1,9 +1,12 @@
 //! The one handle, embedded or remote.
 
 use std::fmt;
+use std::panic::resume_unwind;
+use std::path::Path;
 use std::sync::Arc;
 
 use erelong_core::{Caller, Request};
+use erelong_store::{LocalOptions, LocalStore, OpenError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -25,6 +28,31 @@ enum Backend {
 }
 
 impl Erelong {
+    /// Opens the store in `directory`, creating it if need be. One handle, with its clones, can have it open at a time.
+    ///
+    /// ```
+    /// # #[tokio::main]
+    /// # async fn main() -> anyhow::Result<()> {
+    /// # let directory = tempfile::tempdir()?;
+    /// use erelong::{Erelong, OpenError};
+    ///
+    /// let erelong = Erelong::open(&directory).await?;
+    /// assert!(matches!(Erelong::open(&directory).await, Err(OpenError::InUse { .. })));
+    /// erelong.close().await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn open(directory: impl AsRef<Path>) -> Result<Self, OpenError> {
+        Self::open_with(directory, LocalOptions::default()).await
+    }
+
+    /// Like [`open`](Self::open), with options such as the [`Clock`](crate::Clock).
+    pub async fn open_with(directory: impl AsRef<Path>, options: LocalOptions) -> Result<Self, OpenError> {
+        let directory = directory.as_ref().to_owned();
+        let opened = tokio::task::spawn_blocking(move || LocalStore::open(&directory, options)).await;
+        let store = opened.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))?;
+        Ok(Self::with_store(Arc::new(store)))
+    }
+
     /// A client of the server at `url`, which presents `key`. The first call makes the first connection.
     ///
     /// ```

@@ -15,7 +15,7 @@ pub use erelong_core::{
     Release, Reply, Reschedule, Result, Selector, SendReply, SendRequest, Sent, Settings, SettingsChange, Settled,
     Settlement, Status, StatusFilter, Target, Time, Token, Visibility, limits,
 };
-pub use erelong_store::{Clock, Store, TimeSource};
+pub use erelong_store::{Clock, LocalOptions, OpenError, Store, TimeSource};
 pub use handle::Erelong;
 pub use queue::{ByKey, IntoTarget, Queue};
 pub use remote::RemoteOptions;

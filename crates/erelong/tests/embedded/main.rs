@@ -1,0 +1,9 @@
+//! The handle and the worker, on a real store in this process.
+
+mod calls;
+mod handle;
+mod support;
+mod worker_leases;
+mod worker_outcomes;
+mod worker_pace;
+mod worker_stopping;
