@@ -1,0 +1,81 @@
+//! The ways in which a route is answered.
+
+use std::convert::Infallible;
+
+use axum::extract::{Request as HttpRequest, State};
+use axum::response::Response;
+use erelong_core::{Code, Command, Error, Interval, Leased, Query, Reply, Request, Result, quote};
+use http::StatusCode;
+
+use super::call::Call;
+use super::problem::Problem;
+use super::{Api, body};
+
+/// How a handler gets the [`Api`].
+pub type Shared = State<&'static Api>;
+
+/// Answers with the store's reply to the command that `route` makes.
+pub async fn write(
+    State(api): Shared,
+    request: HttpRequest,
+    route: fn(&mut Call) -> Result<Command>,
+) -> Result<Response, Problem> {
+    let mut share = api.requests.share();
+    let request = Call::parse(api, request, &mut share, |call| {
+        let command = route(call)?;
+        let key = if matches!(command, Command::Lease { .. }) { None } else { call.idempotency_key()? };
+        Ok(Request::new(call.caller, command, key.as_ref())?)
+    });
+    let request = request.await?;
+    // Once a write is applied it is too late to find no room for its reply.
+    let has_small_reply =
+        share.is_empty() && matches!(request.command(), Command::Send { .. } | Command::Settle { .. });
+    if !has_small_reply {
+        api.replies.check()?;
+    }
+    let reply = execute(api, request).await?;
+    Ok(body::written(api, &reply)?)
+}
+
+async fn execute(api: &Api, request: Request) -> Result<Reply> {
+    if !matches!(request.command(), Command::Lease { request, .. } if request.wait > Interval::ZERO) {
+        return api.store.execute(request).await;
+    }
+    tokio::select! {
+        biased;
+        reply = api.store.execute(request) => reply,
+        () = api.stopping.cancelled() => Ok(Leased::default().into()),
+    }
+}
+
+/// Answers with the store's reply to the query that `route` makes.
+pub async fn read(
+    State(api): Shared,
+    request: HttpRequest,
+    route: fn(&mut Call) -> Result<Query>,
+) -> Result<Response, Problem> {
+    let (caller, query) =
+        Call::parse(api, request, &mut api.requests.share(), |call| Ok((call.caller, route(call)?))).await?;
+    Ok(body::found(api, &api.store.read(caller, query).await?)?)
+}
+
+pub async fn no_such_path(State(api): Shared, request: HttpRequest) -> Problem {
+    let detail = format!(
+        "there is no route {}; routes look like /v1/queues/NAME/messages, with no slash at the end and any slash \
+         inside a key written as %2F",
+        quote(request.uri().path())
+    );
+    refuse(api, request, Code::NotFound.because(detail).into()).await
+}
+
+/// The router adds the `Allow` header.
+pub async fn no_such_method(State(api): Shared, request: HttpRequest) -> Problem {
+    let method = quote(request.method().as_str());
+    let error = Error::invalid(format!("this route does not take {method}; use a method from the `Allow` header"));
+    refuse(api, request, Problem::from(error).with_status(StatusCode::METHOD_NOT_ALLOWED)).await
+}
+
+async fn refuse(api: &'static Api, request: HttpRequest, problem: Problem) -> Problem {
+    let Err(problem) = Call::parse::<Infallible>(api, request, &mut api.requests.share(), |_| Err(problem)).await;
+    problem
+}

@@ -1,0 +1,93 @@
+//! The first key of a store.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use erelong_core::{Caller, Code, Command, Count, KeyHash, Query, Request};
+use erelong_store::Store;
+
+pub const VARIABLE: &str = "ERELONG_ADMIN_KEY";
+const FILE_NAME: &str = "admin.key";
+const KEY_BYTES_MAX: usize = 1024;
+
+/// Where a key that the store accepts can be found.
+pub enum KeySource {
+    Environment,
+    File(PathBuf),
+    /// Only with whoever set the store up.
+    Elsewhere,
+}
+
+/// The key in [`VARIABLE`], if it is set.
+pub fn from_environment() -> Result<Option<KeyHash>> {
+    std::env::var_os(VARIABLE).map(|key| checked(&key.into_vec()).context(VARIABLE)).transpose()
+}
+
+fn checked(key: &[u8]) -> Result<KeyHash> {
+    ensure!(
+        (1..=KEY_BYTES_MAX).contains(&key.len()) && key.iter().all(u8::is_ascii_graphic),
+        "an HTTP header cannot carry this key; use 1 to {KEY_BYTES_MAX} ASCII letters, digits and punctuation marks, \
+         with no spaces or line breaks"
+    );
+    Ok(KeyHash::of(key))
+}
+
+/// Gives a store that never had a key its first: `given`, or else the one in the key file.
+pub async fn establish(store: &dyn Store, data: &Path, given: Option<KeyHash>) -> Result<KeySource> {
+    let file = data.join(FILE_NAME);
+    let issued: Count = store.read(Caller::Owner, Query::KeysIssued).await?.try_into()?;
+    if issued.count == 0 {
+        // The file comes before the commit, so that a crash cannot leave a store whose key nobody has.
+        let key = match given {
+            Some(key) => key,
+            None => read_or_create(data, &file).with_context(|| format!("cannot keep the admin key in {file:?}"))?,
+        };
+        store.execute(Request::new(Caller::Owner, Command::SetAdminKey(key), None)?).await?;
+    }
+
+    if let Some(key) = given {
+        if accepts(store, key).await? {
+            return Ok(KeySource::Environment);
+        }
+        tracing::warn!(
+            "{VARIABLE} is not applied, because this store already has another admin key; \
+             use the key it was created with, or a new data directory"
+        );
+    }
+    match fs::read(&file) {
+        Ok(key) if accepts(store, KeyHash::of(key.trim_ascii())).await? => Ok(KeySource::File(file)),
+        _ => Ok(KeySource::Elsewhere),
+    }
+}
+
+async fn accepts(store: &dyn Store, key: KeyHash) -> Result<bool> {
+    match store.read(Caller::Key(key), Query::Authenticate).await {
+        Ok(_) => Ok(true),
+        Err(error) if error.code == Code::Unauthenticated => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn read_or_create(data: &Path, file: &Path) -> Result<KeyHash> {
+    if !fs::exists(file)? {
+        create(data, file)?;
+    }
+    // Also for a file left by a crash, whose name may not be on disk yet.
+    File::open(data)?.sync_all()?;
+    checked(fs::read(file)?.trim_ascii()).context("delete the file to have a new key made")
+}
+
+fn create(data: &Path, file: &Path) -> io::Result<()> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(io::Error::other)?;
+    let key = random.map(|byte| format!("{byte:02x}")).concat();
+    // A temporary file is made with mode 0600.
+    let mut draft = tempfile::Builder::new().prefix(FILE_NAME).tempfile_in(data)?;
+    writeln!(draft, "{key}")?;
+    draft.as_file().sync_all()?;
+    draft.persist(file)?;
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! The server's settings: defaults, then the config file, then flags.
+
+use std::fs::File;
+use std::io::read_to_string;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use erelong_core::Interval;
+use erelong_store::Clock;
+use serde::de::{Error, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::Args;
+use super::logging::Log;
+use super::network::Address;
+use super::tls::Tls;
+
+pub const DEFAULT_DATA: &str = "erelong-data";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    data: Option<PathBuf>,
+    pub listen: Address,
+    pub clock: ClockChoice,
+    pub cache_mib: Option<Within<1, 1_048_576>>,
+    pub tls: Option<Tls>,
+    pub log: Log,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [limits] table")]
+pub struct Limits {
+    pub connections: Within<1, 1_000_000>,
+    /// At least the largest request, or that could never be sent.
+    pub buffer_mib: Within<16, 1_048_576>,
+    pub client_timeout: Timeout,
+    pub idle_timeout: Timeout,
+    pub stop_timeout: Timeout,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: Within(10_000),
+            buffer_mib: Within(128),
+            client_timeout: Timeout(Interval::from_secs(30)),
+            // Longer than the minute for which load balancers tend to keep a connection.
+            idle_timeout: Timeout(Interval::from_secs(75)),
+            // Shorter than the ten seconds after which Docker kills.
+            stop_timeout: Timeout(Interval::from_secs(8)),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(args: Args) -> Result<Self> {
+        let file = args.config.as_deref().map(Self::read).transpose()?.unwrap_or_default();
+        Ok(Self {
+            data: args.data.or(file.data),
+            listen: args.listen.unwrap_or(file.listen),
+            clock: args.clock.unwrap_or(file.clock),
+            ..file
+        })
+    }
+
+    /// The data directory.
+    pub fn data(&self) -> &Path {
+        self.data.as_deref().unwrap_or(Path::new(DEFAULT_DATA))
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let text = File::open(path)
+            .and_then(|file| read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(file)))
+            .with_context(|| format!("--config: give a TOML file; cannot read {path:?}"))?;
+        let mut config = Self::parse(&text).map_err(|fault| anyhow!("{}, {fault}", path.display()))?;
+
+        // The file means the same wherever the server is started.
+        let folder = path.parent().unwrap_or(path);
+        let tls_files = config.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
+        for relative in tls_files.chain(&mut config.data) {
+            *relative = folder.join(&*relative);
+        }
+        Ok(config)
+    }
+
+    /// The parser's own report quotes the line, which may hold a secret that was put here by mistake.
+    fn parse(text: &str) -> Result<Self, String> {
+        let located = |cause: &toml::de::Error, subject: &str| {
+            let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start)];
+            let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+            format!("line {line}: {subject}: {}", cause.message())
+        };
+        let document = toml::Deserializer::parse(text).map_err(|cause| located(&cause, "not valid TOML"))?;
+        serde_path_to_error::deserialize(document).map_err(|cause| located(cause.inner(), &cause.path().to_string()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ClockChoice {
+    /// This machine's clock
+    #[default]
+    System,
+    /// For tests: time moves only when told to, through POST /v1/clock
+    Manual,
+}
+
+impl From<ClockChoice> for Clock {
+    fn from(choice: ClockChoice) -> Self {
+        match choice {
+            ClockChoice::System => Self::System,
+            ClockChoice::Manual => Self::Manual,
+        }
+    }
+}
+
+/// A whole number from `MIN` to `MAX`.
+#[derive(Clone, Copy, Debug)]
+pub struct Within<const MIN: usize, const MAX: usize>(pub usize);
+
+impl<'de, const MIN: usize, const MAX: usize> Deserialize<'de> for Within<MIN, MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_i64(Self(MIN))
+    }
+}
+
+impl<const MIN: usize, const MAX: usize> Visitor<'_> for Within<MIN, MAX> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "a whole number from {MIN} to {MAX}")
+    }
+
+    fn visit_i64<E: Error>(self, number: i64) -> Result<Self, E> {
+        let within = usize::try_from(number).ok().filter(|number| (MIN..=MAX).contains(number));
+        within.map(Self).ok_or_else(|| E::invalid_value(Unexpected::Signed(number), &self))
+    }
+}
+
+/// A duration above zero, and at most a day.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Interval")]
+pub struct Timeout(Interval);
+
+impl TryFrom<Interval> for Timeout {
+    type Error = String;
+
+    fn try_from(interval: Interval) -> Result<Self, String> {
+        if !(Interval::from_millis(1)..=Interval::from_secs(24 * 3600)).contains(&interval) {
+            return Err(format!("{interval} is out of range; give 1ms to 24h"));
+        }
+        Ok(Self(interval))
+    }
+}
+
+impl From<Timeout> for Duration {
+    fn from(timeout: Timeout) -> Self {
+        timeout.0.into()
+    }
+}

@@ -1,0 +1,118 @@
+//! The `serve` command: start, run and stop.
+
+mod admin_key;
+mod banner;
+mod config;
+mod logging;
+mod network;
+mod signals;
+mod tls;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use erelong::{Erelong, LocalOptions};
+use erelong_store::Store;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::http::{self, Api, Limits};
+use config::{ClockChoice, Config};
+
+/// How long requests in flight get to hear that the store has failed.
+const FAILURE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// The flags of `erelong serve`. Each wins over the config file.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The data directory, created if need be [default: erelong-data]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Where to listen; port 0 takes any free port [default: 127.0.0.1:7420]
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<network::Address>,
+    /// A TOML file of settings, such as TLS, logs and limits
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The clock that decides when messages are due [default: system]
+    #[arg(long)]
+    clock: Option<ClockChoice>,
+}
+
+/// Serves until a signal stops the server or the store fails.
+pub fn run(args: Args) -> Result<()> {
+    let config = Config::load(args)?;
+    logging::start(&config.log)?;
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the server's threads")?;
+    let result = runtime.block_on(serve(&config));
+    // Connections that outstayed the stop must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+async fn serve(config: &Config) -> Result<()> {
+    // What is likeliest to be wrong comes first, so that a failed start leaves no data directory behind.
+    let given_key = admin_key::from_environment()?;
+    let tls = config.tls.as_ref().map(tls::acceptor).transpose()?;
+    let limits = Limits {
+        connections: network::make_room_for(config.limits.connections.0),
+        buffer_bytes: config.limits.buffer_mib.0 << 20,
+        client_timeout: config.limits.client_timeout.into(),
+        idle_timeout: config.limits.idle_timeout.into(),
+    };
+    let listener = config.listen.bind()?;
+    let address = listener.local_addr()?;
+    let stopping = signals::watch()?;
+
+    let mut options = LocalOptions { clock: config.clock.into(), ..LocalOptions::default() };
+    if let Some(cache) = config.cache_mib {
+        options.cache_bytes = (cache.0 as u64) << 20;
+    }
+    let erelong = Erelong::open_with(config.data(), options).await?;
+    let store = erelong.store().expect("an embedded handle has a store").clone();
+    let key_source = admin_key::establish(&*store, config.data(), given_key).await?;
+
+    if tls.is_none() && !address.ip().to_canonical().is_loopback() {
+        tracing::warn!(
+            %address,
+            "listening beyond this machine without TLS, so keys and messages travel unencrypted; \
+             add [tls] to the config file, or put a TLS proxy in front"
+        );
+    }
+    let api = Api::new(store.clone(), address, limits, stopping.clone());
+    let serving = tokio::spawn(http::serve(api, listener, tls));
+    banner::print(config, address, &key_source);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, data = ?config.data(), "started");
+
+    run_until_stopped(&*store, serving, &stopping, config.limits.stop_timeout.into()).await?;
+    erelong.close().await.context("the store did not close cleanly")?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn run_until_stopped(
+    store: &dyn Store,
+    mut serving: JoinHandle<()>,
+    stopping: &CancellationToken,
+    stop_timeout: Duration,
+) -> Result<()> {
+    let drained = async {
+        stopping.cancelled().await;
+        if timeout(stop_timeout, &mut serving).await.is_err() {
+            tracing::warn!("some requests did not end within `limits.stop_timeout`; closing their connections");
+        }
+    };
+    let stopped = tokio::select! {
+        biased;
+        stopped = store.stopped() => stopped,
+        () = drained => return Ok(()),
+    };
+    if let Err(cause) = &stopped {
+        tracing::error!(cause = cause.detail, "the store has failed; exiting");
+    }
+    stopping.cancel();
+    let _ = timeout(FAILURE_TIMEOUT, serving).await;
+    stopped.context("the store has failed")
+}
