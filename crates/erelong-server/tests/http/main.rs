@@ -1,0 +1,21 @@
+//! The HTTP API and the `serve` command, through the real binary.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod auth;
+mod bad_values;
+mod bulk;
+mod config;
+mod docs;
+mod idempotency;
+mod limits;
+mod messages;
+mod overload;
+mod protocol;
+mod queues;
+mod slow_clients;
+mod starting;
+mod steps;
+mod stopping;
+mod tls;
