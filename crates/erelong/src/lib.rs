@@ -1,4 +1,27 @@
 //! A durable engine for messages that are due later.
+//!
+//! [`Erelong`] opens a store in this process or connects to a server. A [`Queue`] sends and manages messages, and a
+//! [`Worker`] handles them when they are due.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use erelong::Erelong;
+//!
+//! # #[tokio::main]
+//! # async fn main() -> anyhow::Result<()> {
+//! # let directory = tempfile::tempdir()?;
+//! let erelong = Erelong::open(&directory).await?; // or Erelong::connect(url, key)?
+//! let reminders = erelong.queue::<String>("reminders")?;
+//! reminders.send(&"water the plants".into()).after(Duration::from_millis(100)).await?;
+//!
+//! let worker = reminders.worker(|message| async move {
+//!     println!("{}", message.payload);
+//!     Ok(())
+//! });
+//! assert_eq!(worker.concurrency(32).until_empty().run().await?.completed, 1);
+//! # Ok(erelong.close().await?) }
+//! ```
 
 mod backoff;
 pub mod call;
@@ -21,3 +44,8 @@ pub use queue::{ByKey, IntoTarget, Queue};
 pub use remote::RemoteOptions;
 pub use tokio_util::sync::CancellationToken;
 pub use worker::{BatchOutcome, Delivery, Failure, LeaseSignal, Summary, Worker};
+
+/// Runs the guide's code.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Guide;

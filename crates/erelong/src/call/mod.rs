@@ -12,6 +12,21 @@ pub use sending::{SendMany, SendOne};
 use crate::{Command, Erelong, Error, IdempotencyKey, Reply, Result};
 
 /// A write, which takes options and is made when it is awaited. A bad option is reported then, and nothing is stored.
+///
+/// ```
+/// # #[tokio::main]
+/// # async fn main() -> anyhow::Result<()> {
+/// # let directory = tempfile::tempdir()?;
+/// # let erelong = erelong::Erelong::open(&directory).await?;
+/// let orders = erelong.queue::<u64>("orders")?;
+/// let first = orders.send(&42).header("tenant", "7").idempotency_key("checkout-1").await?;
+/// let again = orders.send(&42).header("tenant", "7").idempotency_key("checkout-1").await?;
+/// assert_eq!(again.id, first.id);
+///
+/// assert_eq!(orders.send(&43).key("").await.unwrap_err().code, erelong::Code::InvalidRequest);
+/// assert_eq!(orders.info().await?.counts.pending, 1);
+/// # Ok(erelong.close().await?) }
+/// ```
 #[derive(Debug)]
 #[must_use = "a call does nothing until it is awaited"]
 pub struct Call<O> {

@@ -9,6 +9,7 @@ mod retry;
 mod route;
 mod tls;
 
+use core::fmt::NumBuffer;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -26,7 +27,7 @@ pub(crate) struct Remote {
     options: RemoteOptions,
     joiner: Joiner,
     /// The random half of every idempotency key that this client makes.
-    client_id: u128,
+    client_id: String,
     writes: AtomicU64,
     closed: CancellationToken,
 }
@@ -41,7 +42,7 @@ impl Remote {
             endpoint: Endpoint::new(url, key, &options)?,
             options,
             joiner: Joiner::default(),
-            client_id: u128::from_ne_bytes(client_id),
+            client_id: format!("{:032x}", u128::from_ne_bytes(client_id)),
             writes: AtomicU64::new(0),
             closed: CancellationToken::new(),
         })
@@ -96,8 +97,9 @@ impl Remote {
     }
 
     fn new_idempotency_key(&self) -> HeaderValue {
-        let key = format!("{:x}-{:x}", self.client_id, self.writes.fetch_add(1, Ordering::Relaxed));
-        HeaderValue::try_from(key).expect("hex digits are a header value")
+        let mut digits = NumBuffer::new();
+        let key = [&self.client_id, self.writes.fetch_add(1, Ordering::Relaxed).format_into(&mut digits)].concat();
+        HeaderValue::try_from(key).expect("digits are a header value")
     }
 }
 

@@ -30,6 +30,26 @@ use crate::{Error, Interval, Queue, Result};
 const CONCURRENCY_MAX: usize = 100_000;
 
 /// Runs a handler on a queue's messages. [`Queue::worker`] and [`Queue::batch_worker`] make one.
+///
+/// ```
+/// # #[tokio::main]
+/// # async fn main() -> anyhow::Result<()> {
+/// # let directory = tempfile::tempdir()?;
+/// # let erelong = erelong::Erelong::open(&directory).await?;
+/// use erelong::Failure;
+///
+/// let refunds = erelong.queue::<i64>("refunds")?;
+/// refunds.send_batch(&[1250, -1]).await?;
+///
+/// let worker = refunds.worker(|message| async move {
+///     let cents = u64::try_from(message.payload).map_err(Failure::give_up)?;
+///     println!("refunding {cents} cents");
+///     Ok(())
+/// });
+/// let summary = worker.concurrency(8).until_empty().run().await?;
+/// assert_eq!((summary.completed, summary.given_up), (1, 1));
+/// # Ok(erelong.close().await?) }
+/// ```
 #[must_use = "a worker does nothing until it is run"]
 pub struct Worker<T> {
     queue: Queue<T>,

@@ -15,7 +15,8 @@ const HOUR: Interval = Interval::from_secs(3600);
 #[tokio::test]
 async fn a_send_carries_its_time_key_and_headers() {
     let Site { erelong, jobs, .. } = &Site::manual().await;
-    let later = Some(erelong.now().await.unwrap() + HOUR);
+    let time = erelong.now().await.unwrap() + HOUR;
+    let later = Some(time);
 
     let sent = jobs.send(&1).after(HOUR).key("one").header("tenant", "7").await.unwrap();
     let message = jobs.get(ByKey("one")).await.unwrap();
@@ -23,7 +24,7 @@ async fn a_send_carries_its_time_key_and_headers() {
 
     assert_eq!(jobs.send(&2).key("one").await.unwrap_err().code, Code::KeyConflict);
     assert_eq!(jobs.send(&2).key("one").on_conflict(OnConflict::Keep).await.unwrap().outcome, Outcome::Duplicate);
-    assert_eq!(jobs.send(&3).at(later.unwrap()).await.unwrap().visible_after, later);
+    assert_eq!(jobs.send(&3).at(time).await.unwrap().visible_after, later);
     assert!(jobs.send_batch(&[4, 5]).after(HOUR).await.unwrap().iter().all(|sent| sent.visible_after == later));
 
     let prepared = [jobs.message(&6).unwrap(), jobs.message(&7).unwrap().after(HOUR)];

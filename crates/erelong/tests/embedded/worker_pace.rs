@@ -41,7 +41,10 @@ async fn several_workers_share_a_queue_and_run_each_message_once() {
         let worker = site.jobs.batch_worker(size, move |batch| {
             assert!((1..=size).contains(&batch.len()));
             batch.iter().for_each(|message| report(message.payload));
-            async { Ok(tokio::task::yield_now().await) }
+            async {
+                tokio::task::yield_now().await;
+                Ok(())
+            }
         });
         Running::start(worker.concurrency(concurrency).until_empty())
     });
@@ -71,7 +74,10 @@ async fn as_many_handlers_run_at_once_as_were_asked_for() {
 async fn slow_handlers_take_only_what_they_can_start() {
     let site = Site::manual().await;
     site.fill(12).await;
-    let worker = site.jobs.worker(|_| async { Ok(tokio::time::sleep(Duration::from_millis(100)).await) });
+    let worker = site.jobs.worker(|_| async {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        Ok(())
+    });
     assert_eq!(work_off(worker.concurrency(3)).await.completed, 12);
     assert_eq!(site.count(|command| matches!(command, Command::Lease { request, .. } if request.max > 3)), 0);
 }
