@@ -1,18 +1,15 @@
 //! The `erelong` binary.
 
+mod bench;
+mod cli;
 mod http;
 mod serve;
 
-use clap::Parser;
+use std::process::ExitCode;
 
-#[derive(Parser)]
-#[command(name = "erelong", version)]
-enum Cli {
-    /// Runs the server
-    Serve(serve::Args),
-}
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> anyhow::Result<()> {
-    let Cli::Serve(args) = Cli::parse();
-    serve::run(args)
+fn main() -> ExitCode {
+    cli::main()
 }

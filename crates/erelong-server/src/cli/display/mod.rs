@@ -1,0 +1,7 @@
+//! What people see.
+
+pub mod output;
+pub mod progress;
+pub mod table;
+pub mod text;
+pub mod time;
