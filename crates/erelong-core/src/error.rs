@@ -24,6 +24,8 @@ pub enum Code {
     WrongStatus,
     /// The token no longer holds its message.
     StaleLease,
+    /// The change would leave no admin with a key.
+    LastAdmin,
     /// Something is over its size limit.
     TooLarge,
     /// The idempotency key was used for another request.
@@ -48,7 +50,7 @@ impl Code {
             Self::Unauthenticated => 401,
             Self::Forbidden => 403,
             Self::NotFound => 404,
-            Self::KeyConflict | Self::WrongStatus | Self::StaleLease => 409,
+            Self::KeyConflict | Self::WrongStatus | Self::StaleLease | Self::LastAdmin => 409,
             Self::TooLarge => 413,
             Self::IdempotencyMismatch => 422,
             Self::QueueFull | Self::Overloaded => 429,

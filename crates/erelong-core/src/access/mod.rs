@@ -1,9 +1,16 @@
 //! Who may do what.
 
 mod caller;
+mod conceal;
+mod grant;
+mod identity;
 mod keys;
+mod principal;
 mod table;
 
 pub use caller::{Caller, KeyHash};
-pub(crate) use keys::{Actor, issue_key};
+pub(crate) use grant::Action;
+pub use grant::Grant;
+pub(crate) use identity::{Actor, Identity, Scope};
+pub(crate) use principal::{StoredKey, StoredPrincipal, has_keyed_admin};
 pub(crate) use table::{authorize_command, authorize_query};

@@ -2,8 +2,8 @@
 
 use super::messages::{self, Leases, Progress};
 use super::receipt::{self, Recalled};
-use super::{Stamp, clock, queues, setup};
-use crate::access::{authorize_command, authorize_query};
+use super::{Stamp, clock, principals, queues};
+use crate::access::{Identity, authorize_command, authorize_query, has_keyed_admin};
 use crate::tables::{ReadTables, Tables};
 use crate::{Caller, Chore, ClockReading, Code, Command, Count, Done, Query, Reply, Request, Result, Time};
 
@@ -24,6 +24,15 @@ impl<T: Into<Reply>> From<T> for Applied {
     }
 }
 
+impl Applied {
+    fn shown_to(mut self, who: &Identity) -> Self {
+        if let Self::Done(reply) = &mut self {
+            who.conceal(reply);
+        }
+        self
+    }
+}
+
 /// Applies a request, or its next step. On an error the store must take back whatever this call wrote.
 pub async fn apply(
     tables: &mut impl Tables,
@@ -31,28 +40,34 @@ pub async fn apply(
     request: &Request,
     progress: Option<Progress>,
 ) -> Result<Applied> {
-    let actor = authorize_command(tables, &request.caller, &request.command).await?;
-    let Some(ticket) = &request.ticket else { return run(tables, stamp, &request.command, progress).await };
+    let who = authorize_command(tables, &request.caller, &request.command).await?;
+    let Some(ticket) = &request.ticket else { return run(tables, stamp, &who, &request.command, progress).await };
 
-    let slot = receipt::Slot::find(tables, actor, ticket).await?;
+    let slot = receipt::Slot::find(tables, who.actor, ticket).await?;
     let progress = match slot.recall(stamp.now)? {
-        Recalled::Done(reply) => return Ok(Applied::Done(reply)),
+        Recalled::Done(reply) => return Ok(Applied::Done(reply).shown_to(&who)),
         Recalled::Partly(progress) => Some(progress),
         Recalled::Nothing => progress,
     };
-    let applied = run(tables, stamp, &request.command, progress).await?;
+    let applied = run(tables, stamp, &who, &request.command, progress).await?;
     slot.fill(tables, stamp.now, &applied).await?;
     Ok(applied)
 }
 
-async fn run(tables: &mut impl Tables, stamp: Stamp, command: &Command, progress: Option<Progress>) -> Result<Applied> {
+async fn run(
+    tables: &mut impl Tables,
+    stamp: Stamp,
+    who: &Identity,
+    command: &Command,
+    progress: Option<Progress>,
+) -> Result<Applied> {
     // Checked after the receipt, so that repeating a send that was stored is never refused.
     if !stamp.has_room {
         let detail = "the store's disk is nearly full; purge messages, shorten keep_finished or add space";
         return Err(Code::StorageFull.because(detail));
     }
     let now = stamp.now;
-    Ok(match command {
+    let applied: Applied = match command {
         Command::Send { queue, request } => messages::send(tables, stamp, queue, &request.messages).await?.into(),
         Command::Lease { queue, request } => messages::lease(tables, stamp, queue, request, progress).await?,
         Command::Settle { queue, request } => messages::settle(tables, stamp, queue, request).await?.into(),
@@ -65,25 +80,26 @@ async fn run(tables: &mut impl Tables, stamp: Stamp, command: &Command, progress
         Command::Configure { queue, request } => queues::configure(tables, stamp, queue, request).await?.into(),
         Command::DeleteQueue { queue } => queues::delete(tables, now, queue).await?.into(),
         Command::MoveClock(change) => clock::move_manual(tables, *change).await?.into(),
-        Command::Initialize(kind) => setup::initialize(tables, now, *kind).await?.into(),
-        Command::SetAdminKey(hash) => setup::set_admin_key(tables, hash).await?.into(),
+        Command::Initialize(kind) => clock::adopt(tables, now, *kind).await?.into(),
+        Command::SetAdminKey(hash) => principals::set_admin_key(tables, stamp, hash).await?.into(),
         Command::Upkeep(Chore::Queue(queue)) => messages::upkeep(tables, now, *queue).await?.into(),
         Command::Upkeep(Chore::Receipts) => receipt::forget_old(tables, now).await?.into(),
-    })
+    };
+    Ok(applied.shown_to(who))
 }
 
 /// Answers a query as of `now`.
 pub async fn read(tables: &mut impl ReadTables, now: Time, caller: &Caller, query: &Query) -> Result<Reply> {
-    authorize_query(tables, caller, query).await?;
+    let who = authorize_query(tables, caller, query).await?;
     Ok(match query {
         Query::Message { queue, target } => messages::show(tables, now, queue, target).await?.into(),
         Query::Messages { queue, selector, paging } => {
             messages::list(tables, now, queue, selector, paging).await?.into()
         }
         Query::Queue { queue } => queues::show(tables, queue).await?.into(),
-        Query::Queues(paging) => queues::list(tables, paging).await?.into(),
+        Query::Queues(paging) => queues::list(tables, &who, paging).await?.into(),
         Query::Clock => ClockReading { now }.into(),
         Query::Authenticate => Done {}.into(),
-        Query::KeysIssued => Count { count: setup::keys_issued(tables).await? }.into(),
+        Query::KeysIssued => Count { count: has_keyed_admin(tables).await?.into() }.into(),
     })
 }

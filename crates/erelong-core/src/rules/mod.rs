@@ -6,9 +6,9 @@
 mod clock;
 mod dispatch;
 mod messages;
+mod principals;
 mod queues;
 mod receipt;
-mod setup;
 mod stamp;
 
 pub use clock::manual_time;

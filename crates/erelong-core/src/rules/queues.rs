@@ -3,6 +3,7 @@
 use super::Stamp;
 use super::messages::catch_up;
 use super::stamp::Draw;
+use crate::access::{Action, Identity, Scope};
 use crate::tables::{Queue, ReadTables, Tables};
 use crate::{Code, Name, Paging, QueueInfo, QueuePage, Result, Settings, SettingsChange, Time};
 
@@ -28,9 +29,35 @@ pub(super) async fn show(tables: &mut impl ReadTables, name: &Name) -> Result<Qu
     describe(tables, queue).await
 }
 
-pub(super) async fn list(tables: &mut impl ReadTables, paging: &Paging) -> Result<QueuePage> {
+/// The first `limit` queues in `scope`, from `from` on. At most one stretch of hidden queues is read for each grant.
+async fn visible(
+    tables: &mut impl ReadTables,
+    scope: &Scope<'_>,
+    from: Option<Name>,
+    limit: usize,
+) -> Result<Vec<Queue>> {
+    const STRETCH: usize = 64;
+    let mut found = Vec::new();
+    let mut from = from;
+    while found.len() < limit
+        && let Some(start) = scope.seek(from.as_ref().map_or("", Name::as_str))
+    {
+        // Only the empty start of `*` is not a name.
+        let mut stretch = tables.queues(start.parse().ok().as_ref(), STRETCH + 1).await?;
+        from = stretch.get(STRETCH).map(|queue| queue.name.clone());
+        stretch.truncate(STRETCH);
+        found.extend(stretch.into_iter().filter(|queue| scope.contains(queue.name.as_str())));
+        if from.is_none() {
+            break;
+        }
+    }
+    found.truncate(limit);
+    Ok(found)
+}
+
+pub(super) async fn list(tables: &mut impl ReadTables, who: &Identity, paging: &Paging) -> Result<QueuePage> {
     let (from, limit) = paging.open::<Name>()?;
-    let mut found = tables.queues(from.as_ref(), limit + 1).await?;
+    let mut found = visible(tables, &who.scope(Action::ON_QUEUES), from, limit + 1).await?;
     let next = found.get(limit).map(|queue| Paging::cursor_at(&queue.name));
     found.truncate(limit);
     let mut queues = Vec::with_capacity(found.len());

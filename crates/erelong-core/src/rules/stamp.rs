@@ -24,6 +24,7 @@ pub(crate) enum Draw {
     QueueSecret,
     LeaseNonce,
     Jitter,
+    KeyId,
 }
 
 impl Stamp {

@@ -18,6 +18,12 @@ pub enum Family {
     Receipt = 3,
     /// When each receipt is forgotten.
     ReceiptExpiry = 4,
+    /// Principals, by number.
+    Principal = 5,
+    /// Principals' numbers, by name.
+    PrincipalName = 6,
+    /// The numbers of the admins that have a key.
+    KeyedAdmin = 7,
 }
 
 impl Family {

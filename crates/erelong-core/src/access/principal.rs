@@ -1,0 +1,102 @@
+//! Principals, as they are stored: a record by number, and indexes by name, by key and of the admins.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Actor, Identity, keys};
+use crate::tables::{self, Family, ReadTables, RecordKey, Tables};
+use crate::{Code, Error, KeyHash, Name, Result};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredPrincipal {
+    pub name: Name,
+    pub identity: Identity,
+    /// Oldest first.
+    pub keys: Vec<StoredKey>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredKey {
+    pub id: String,
+    pub hash: KeyHash,
+}
+
+fn actor_key(family: Family, actor: Actor) -> RecordKey {
+    RecordKey::new(family, &[&actor.0.to_be_bytes()])
+}
+
+fn name_key(name: &str) -> RecordKey {
+    RecordKey::new(Family::PrincipalName, &[name.as_bytes()])
+}
+
+impl StoredPrincipal {
+    pub(super) async fn load(tables: &mut impl ReadTables, actor: Actor) -> Result<Option<Self>> {
+        tables::load(tables, &actor_key(Family::Principal, actor)).await
+    }
+
+    pub async fn named(tables: &mut impl ReadTables, name: &Name) -> Result<Option<Self>> {
+        let Some(actor) = tables::load(tables, &name_key(name.as_str())).await? else { return Ok(None) };
+        Self::load(tables, actor).await
+    }
+
+    /// A principal under a number that was never used, with no grants or keys. It is not yet stored.
+    pub async fn blank(tables: &mut impl Tables, name: &Name) -> Result<Self> {
+        let counter = RecordKey::new(Family::Store, &[b"last actor"]);
+        let actor = Actor(tables::load(tables, &counter).await?.unwrap_or(Actor::OWNER).0 + 1);
+        tables::save(tables, &counter, &actor).await?;
+        Ok(Self { name: name.clone(), identity: Identity::new(actor, name), keys: Vec::new() })
+    }
+
+    /// Puts `new` in the place of `old`, either of which may be absent. This is the only way that a principal changes.
+    pub async fn replace(tables: &mut impl Tables, old: Option<&Self>, new: Option<&Self>) -> Result<()> {
+        if let Some(old) = old {
+            old.erase(tables).await?;
+        }
+        if let Some(new) = new {
+            new.write(tables).await?;
+        }
+        match old {
+            Some(old) if old.is_keyed_admin() && !has_keyed_admin(tables).await? => {
+                Err(Code::LastAdmin.because(format!(
+                    "this would leave no admin with a key, since {} is the last; first make another admin key",
+                    old.name
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_keyed_admin(&self) -> bool {
+        self.identity.is_admin() && !self.keys.is_empty()
+    }
+
+    async fn erase(&self, tables: &mut impl Tables) -> Result<()> {
+        for key in &self.keys {
+            keys::forget(tables, &key.hash).await?;
+        }
+        if self.is_keyed_admin() {
+            tables.set_record(&actor_key(Family::KeyedAdmin, self.identity.actor), None).await?;
+        }
+        tables.set_record(&name_key(self.name.as_str()), None).await?;
+        tables.set_record(&actor_key(Family::Principal, self.identity.actor), None).await
+    }
+
+    async fn write(&self, tables: &mut impl Tables) -> Result<()> {
+        for key in &self.keys {
+            if keys::is_taken(tables, &key.hash).await? {
+                return Err(Error::invalid("this key already belongs to a principal; use a new one"));
+            }
+            keys::admit(tables, &key.hash, &self.identity).await?;
+        }
+        if self.is_keyed_admin() {
+            tables.set_record(&actor_key(Family::KeyedAdmin, self.identity.actor), Some(&[])).await?;
+        }
+        tables::save(tables, &name_key(self.name.as_str()), &self.identity.actor).await?;
+        tables::save(tables, &actor_key(Family::Principal, self.identity.actor), self).await
+    }
+}
+
+/// Whether some principal has both the grant `admin` and a key.
+pub(crate) async fn has_keyed_admin(tables: &mut impl ReadTables) -> Result<bool> {
+    let [first, end] = [Actor::OWNER, Actor::ENGINE].map(|actor| actor_key(Family::KeyedAdmin, actor));
+    Ok(!tables.records(&first..&end, 1).await?.is_empty())
+}
