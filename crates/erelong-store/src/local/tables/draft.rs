@@ -114,6 +114,11 @@ impl Draft {
         self.batch.bytes + self.changed_pages.len() * size_of::<Page>()
     }
 
+    #[cfg(test)]
+    pub fn cached_pages(&self) -> usize {
+        self.pages.len()
+    }
+
     pub fn snapshot(&self) -> &Snapshot {
         &self.batch.base
     }

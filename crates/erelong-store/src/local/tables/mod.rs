@@ -9,6 +9,8 @@ mod draft;
 mod indexes;
 mod read;
 mod source;
+#[cfg(test)]
+mod tests;
 mod window;
 mod write;
 
