@@ -4,9 +4,10 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use crate::limits::BATCH_MAX;
 use crate::{Error, Result};
 
 /// Reads a JSON object as a `T`.
@@ -63,9 +64,41 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
     }
 }
 
-/// Reads a list of objects.
+/// Reads a list, and stops once it is too long for one call. Tiny entries take many times their text in memory.
+pub(crate) fn batch<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    struct BatchVisitor<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for BatchVisitor<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<Vec<T>, A::Error> {
+            let mut batch = Vec::new();
+            while let Some(entry) = entries.next_element()? {
+                if batch.len() == BATCH_MAX {
+                    let detail = format!("more than the {BATCH_MAX} that one call takes; use several calls");
+                    return Err(serde::de::Error::custom(detail));
+                }
+                batch.push(entry);
+            }
+            Ok(batch)
+        }
+    }
+
+    deserializer.deserialize_seq(BatchVisitor(PhantomData))
+}
+
+/// Reads an optional [`batch`] that is there.
+pub(crate) fn present_batch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    batch(deserializer).map(Some)
+}
+
+/// Reads a [`batch`] of objects.
 pub(crate) fn objects<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    Ok(Vec::<Object<T>>::deserialize(deserializer)?.into_iter().map(|Object(value)| value).collect())
+    Ok(batch(deserializer)?.into_iter().map(|Object(value)| value).collect())
 }
 
 /// Reads an optional field that is there. `null` goes to `T`, instead of counting as absent.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::present;
+use crate::json::{present, present_batch};
 use crate::{Error, Interval, Result, Selector, StatusFilter, Time};
 
 /// Dead messages to start again, with no attempts used.
@@ -40,7 +40,7 @@ pub struct Purge {
 struct Fields {
     #[serde(deserialize_with = "present")]
     status: Option<StatusFilter>,
-    #[serde(deserialize_with = "present")]
+    #[serde(deserialize_with = "present_batch")]
     ids: Option<Vec<String>>,
     #[serde(deserialize_with = "present")]
     header: Option<String>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::{objects, present};
+use crate::json::{batch, objects, present};
 use crate::limits::{WAIT_MAX, check_batch, check_lease, check_page_size};
 use crate::{Error, Interval, Message, Result, Token};
 
@@ -47,7 +47,7 @@ pub struct Leased {
 #[serde(default, deny_unknown_fields)]
 pub struct Settlement {
     /// Messages that are done.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "batch", skip_serializing_if = "Vec::is_empty")]
     pub complete: Vec<Token>,
     /// Messages to retry.
     #[serde(deserialize_with = "objects", skip_serializing_if = "Vec::is_empty")]

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::quote;
-use crate::json::{self, present};
+use crate::json::{self, present, present_batch};
 use crate::limits::check_batch;
 use crate::{Error, Result, Status, Time};
 
@@ -78,7 +78,7 @@ pub struct Selector {
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub status: Option<StatusFilter>,
     /// Has one of these ids. An empty list selects nothing.
-    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "present_batch", skip_serializing_if = "Option::is_none")]
     pub ids: Option<Vec<String>>,
     /// Has this header, written `NAME:VALUE`.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]

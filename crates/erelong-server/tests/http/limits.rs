@@ -40,7 +40,8 @@ fn counts_and_ranges_are_checked() {
         (client.post(LEASE, json!({"lease": "999us"})), "lease"),
         (client.post(LEASE, json!({"lease": "12h1ms"})), "lease"),
         (client.post(LEASE, json!({"wait": "60.001s"})), "wait"),
-        (client.post(SETTLE, json!({"complete": too_many})), "tokens"),
+        (client.post(SETTLE, json!({"complete": too_many})), "complete"),
+        (client.post(SETTLE, json!({"complete": too_many[1..], "fail": [{"token": "x"}]})), "tokens"),
         (client.post(SETTLE, json!({"extend": [{"token": "x", "lease": "13h"}]})), "extend[0].lease"),
         (client.post(PURGE, json!({"ids": too_many})), "ids"),
         (client.get(&format!("{MESSAGES}?ids={}", too_many.join(","))), "ids"),
@@ -52,6 +53,17 @@ fn counts_and_ranges_are_checked() {
 
     let leased = client.post(LEASE, json!({"max": 1000, "lease": "12h", "wait": "60s"})).ok();
     assert_eq!(each(&leased["messages"], "attempts"), json!([1]));
+}
+
+#[test]
+fn a_list_that_is_too_long_is_refused_without_reading_the_rest() {
+    let server = Server::start();
+    for (path, field, entry) in
+        [(MESSAGES, "messages", r#"{"payload": 0},"#), (SETTLE, "complete", r#""a","#), (PURGE, "ids", r#""a","#)]
+    {
+        let refusal = server.client().post(path, format!(r#"{{"{field}": [{} not JSON"#, entry.repeat(1001)));
+        assert!(refusal.problem(400, "invalid_request").starts_with(&format!("{field}: more than")), "{refusal:?}");
+    }
 }
 
 /// A sound request of exactly `bytes`.
