@@ -74,12 +74,12 @@ fn large_requests_past_the_budget_get_a_429_while_small_ones_go_on() {
     let client = server.client();
     let large = format!("{{}}{}", " ".repeat(MIB));
 
-    let hog = wait_for("the budget to be spent", || {
+    let (hog, refusal) = wait_for("the budget to be spent", || {
         let mut hog = client.begin(MESSAGES, 16 * MIB);
         hog.write(" ".repeat(16 * MIB - 1)).unwrap();
-        (client.post(SETTLE, &large).status == 429).then_some(hog)
+        Some((hog, client.post(SETTLE, &large))).filter(|(_, reply)| reply.status != 200)
     });
-    client.post(MESSAGES, one(sized(MIB))).problem(429, "overloaded");
+    refusal.problem(429, "overloaded");
     client.send(json!({"payload": "small"}));
     assert_eq!(each(&client.lease(), "payload"), json!(["small"]));
 
