@@ -40,6 +40,10 @@ pub enum Code {
     UnknownOutcome,
     /// The disk has no room for new messages.
     StorageFull,
+    /// A journal has changed since it was opened. Only the engine meets this.
+    Fenced,
+    /// A journal, or the set of them, is at its limit. Only the engine meets this.
+    JournalFull,
 }
 
 impl Code {
@@ -55,7 +59,8 @@ impl Code {
             Self::IdempotencyMismatch => 422,
             Self::QueueFull | Self::Overloaded => 429,
             Self::Unavailable | Self::UnknownOutcome => 503,
-            Self::StorageFull => 507,
+            Self::StorageFull | Self::JournalFull => 507,
+            Self::Fenced => 409,
         }
     }
 

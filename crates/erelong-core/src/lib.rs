@@ -6,6 +6,7 @@
 mod access;
 mod api;
 mod error;
+pub mod journal;
 pub mod json;
 pub mod limits;
 pub mod rules;

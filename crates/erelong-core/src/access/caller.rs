@@ -14,6 +14,8 @@ pub enum Caller {
     Owner,
     /// The store's own timers, which may run only [`Command::Upkeep`](crate::Command::Upkeep).
     Upkeep,
+    /// The protected identity, which may run journal commands and reads and nothing else.
+    Journal,
 }
 
 impl Caller {

@@ -2,6 +2,8 @@
 
 use super::keys::authenticate;
 use super::{Action, Identity};
+use crate::journal::JournalCommand;
+use crate::rules::journals;
 use crate::tables::ReadTables;
 use crate::{Caller, Code, Command, Name, OnConflict, Query, Result, Selector};
 
@@ -12,6 +14,7 @@ enum Audience<'a> {
     Public(Right<'a>),
     Owner,
     Upkeep,
+    Journal,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +56,8 @@ pub(crate) async fn authorize_command(
         Command::MoveClock(_) => Audience::Public(Right::Admin),
         Command::Initialize(_) | Command::SetAdminKey(_) => Audience::Owner,
         Command::Upkeep(_) => Audience::Upkeep,
+        Command::Journal(JournalCommand::BootstrapIdentity) => Audience::Public(Right::Admin),
+        Command::Journal(_) => Audience::Journal,
     };
     admit(tables, caller, audience).await
 }
@@ -63,6 +68,7 @@ pub(crate) async fn authorize_query(tables: &mut impl ReadTables, caller: &Calle
         Query::Queue { queue } => Audience::Public(Right::ToSee(queue)),
         Query::Queues(_) | Query::Clock | Query::Authenticate => Audience::Public(Right::None),
         Query::KeysIssued => Audience::Owner,
+        Query::Journal(_) => Audience::Journal,
     };
     admit(tables, caller, audience).await
 }
@@ -72,6 +78,7 @@ async fn admit(tables: &mut impl ReadTables, caller: &Caller, audience: Audience
         (Caller::Key(hash), Audience::Public(right)) => right.held_by(authenticate(tables, hash).await?),
         (Caller::Owner, Audience::Public(_) | Audience::Owner) => Ok(Identity::OWNER),
         (Caller::Upkeep, Audience::Upkeep) => Ok(Identity::ENGINE),
+        (Caller::Journal, Audience::Journal) => journals::admit(tables).await.map(|()| Identity::ENGINE),
         _ => Err(Code::Forbidden.because("this request is not open to this kind of caller")),
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::journal::{Catalog, Content, Fence, Found, Header};
 use crate::{
     ClockReading, Code, Error, Leased, Message, MessagePage, QueueInfo, QueuePage, Result, SendReply, Settled,
 };
@@ -68,4 +69,9 @@ replies! {
     Queues(QueuePage),
     Clock(ClockReading),
     Done(Done),
+    JournalHeader(Header),
+    JournalFound(Found),
+    JournalFence(Fence),
+    JournalPage(Content),
+    JournalCatalog(Catalog),
 }

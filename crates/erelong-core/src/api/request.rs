@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::journal::{self, JournalCommand, JournalQuery};
 use crate::rules::Ticket;
 use crate::{
-    Caller, ClockKind, ClockMove, IdempotencyKey, KeyHash, LeaseRequest, Name, Paging, Purge, QueueId, Redrive,
-    Reschedule, Result, Selector, SendRequest, SettingsChange, Settlement, Target,
+    Caller, ClockKind, ClockMove, IdempotencyKey, Interval, KeyHash, LeaseRequest, Name, Paging, Purge, QueueId,
+    Redrive, Reschedule, Result, Selector, SendRequest, SettingsChange, Settlement, Target, limits,
 };
 
 /// A write.
@@ -39,6 +40,8 @@ pub enum Command {
     SetAdminKey(KeyHash),
     /// One bounded step of the work that passing time causes. Replies [`Done`](crate::Done).
     Upkeep(Chore),
+    /// A write to the engine's journals.
+    Journal(JournalCommand),
 }
 
 /// What a step of upkeep looks after.
@@ -65,6 +68,7 @@ impl Command {
             | Self::DeleteQueue { .. }
             | Self::MoveClock(_)
             | Self::Initialize(_)
+            | Self::Journal(_)
             | Self::SetAdminKey(_)
             | Self::Upkeep(_) => Ok(()),
         }
@@ -76,6 +80,10 @@ impl Command {
             Self::Send { request, .. } => request.bytes() + request.messages.len(),
             _ => 0,
         }
+    }
+
+    pub(crate) fn receipt_life(&self) -> Interval {
+        if matches!(self, Self::Journal(_)) { journal::RECEIPT_LIFE } else { limits::RECEIPT_LIFE }
     }
 }
 
@@ -97,6 +105,8 @@ pub enum Query {
     Authenticate,
     /// Replies the [`Count`](crate::Count) of keys that were ever issued. Only the owner may ask.
     KeysIssued,
+    /// A read of the engine's journals.
+    Journal(JournalQuery),
 }
 
 /// A checked command, with who sends it.

@@ -2,7 +2,7 @@
 
 use super::messages::{self, Leases, Progress};
 use super::receipt::{self, Recalled};
-use super::{Stamp, clock, principals, queues};
+use super::{Stamp, clock, journals, principals, queues};
 use crate::access::{Identity, authorize_command, authorize_query, has_keyed_admin};
 use crate::tables::{ReadTables, Tables};
 use crate::{Caller, Chore, ClockReading, Code, Command, Count, Done, Query, Reply, Request, Result, Time};
@@ -50,7 +50,7 @@ pub async fn apply(
         Recalled::Nothing => progress,
     };
     let applied = run(tables, stamp, &who, &request.command, progress).await?;
-    slot.fill(tables, stamp.now, &applied).await?;
+    slot.fill(tables, stamp.now, request.command.receipt_life(), &applied).await?;
     Ok(applied)
 }
 
@@ -80,8 +80,12 @@ async fn run(
         Command::Configure { queue, request } => queues::configure(tables, stamp, queue, request).await?.into(),
         Command::DeleteQueue { queue } => queues::delete(tables, now, queue).await?.into(),
         Command::MoveClock(change) => clock::move_manual(tables, *change).await?.into(),
-        Command::Initialize(kind) => clock::adopt(tables, now, *kind).await?.into(),
+        Command::Initialize(kind) => {
+            journals::verify(tables).await?;
+            clock::adopt(tables, now, *kind).await?.into()
+        }
         Command::SetAdminKey(hash) => principals::set_admin_key(tables, stamp, hash).await?.into(),
+        Command::Journal(command) => journals::apply(tables, command).await?.into(),
         Command::Upkeep(Chore::Queue(queue)) => messages::upkeep(tables, now, *queue).await?.into(),
         Command::Upkeep(Chore::Receipts) => receipt::forget_old(tables, now).await?.into(),
     };
@@ -98,6 +102,7 @@ pub async fn read(tables: &mut impl ReadTables, now: Time, caller: &Caller, quer
         }
         Query::Queue { queue } => queues::show(tables, queue).await?.into(),
         Query::Queues(paging) => queues::list(tables, &who, paging).await?.into(),
+        Query::Journal(query) => journals::read(tables, query).await?,
         Query::Clock => ClockReading { now }.into(),
         Query::Authenticate => Done {}.into(),
         Query::KeysIssued => Count { count: has_keyed_admin(tables).await?.into() }.into(),

@@ -5,6 +5,7 @@
 
 mod clock;
 mod dispatch;
+pub(crate) mod journals;
 mod messages;
 mod principals;
 mod queues;

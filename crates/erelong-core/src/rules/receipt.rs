@@ -6,9 +6,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Applied, Progress};
 use crate::access::Actor;
-use crate::limits::RECEIPT_LIFE;
 use crate::tables::{self, Family, RecordKey, Tables};
-use crate::{Code, Command, Done, IdempotencyKey, MessageId, Outcome, Reply, Result, SendReply, Sent, Time};
+use crate::{Code, Command, Done, IdempotencyKey, Interval, MessageId, Outcome, Reply, Result, SendReply, Sent, Time};
 
 const FORGET_STEP: usize = 1024;
 
@@ -83,7 +82,7 @@ impl<'a> Slot<'a> {
         })
     }
 
-    pub async fn fill(self, tables: &mut impl Tables, now: Time, applied: &Applied) -> Result<()> {
+    pub async fn fill(self, tables: &mut impl Tables, now: Time, life: Interval, applied: &Applied) -> Result<()> {
         let outcome = match applied {
             Applied::Done(Reply::Sent(reply)) => {
                 Stored::Sent(reply.messages.iter().map(|sent| (sent.id, sent.outcome, sent.visible_after)).collect())
@@ -94,7 +93,7 @@ impl<'a> Slot<'a> {
         };
         // A move of the clock must not outrun its own receipt.
         let now = if let Applied::Done(Reply::Clock(reading)) = applied { reading.now } else { now };
-        let receipt = Receipt { command: self.ticket.command, expires_at: now + RECEIPT_LIFE, outcome };
+        let receipt = Receipt { command: self.ticket.command, expires_at: now + life, outcome };
         if let Some(old) = &self.found {
             tables.set_record(&self.expiry_key(old), None).await?;
         }

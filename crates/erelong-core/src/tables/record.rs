@@ -24,6 +24,14 @@ pub enum Family {
     PrincipalName = 6,
     /// The numbers of the admins that have a key.
     KeyedAdmin = 7,
+    /// The protected identity. This family and the next three are version 1 of journals; another takes new numbers.
+    JournalIdentity = 32,
+    /// The list of journals.
+    JournalCatalog = 33,
+    /// Journals' headers, by name.
+    JournalHeader = 34,
+    /// Journals' content, by instance and position.
+    JournalBlock = 35,
 }
 
 impl Family {

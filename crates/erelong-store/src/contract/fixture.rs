@@ -33,6 +33,11 @@ pub trait Endpoint: Send + Sync + 'static {
 
     /// Stops the store as [`Store::close`] does.
     async fn shut_down(&self) -> Result<()>;
+
+    /// The store itself, which the engine's own callers need. A network client has none.
+    fn store(&self) -> Option<&dyn Store> {
+        None
+    }
 }
 
 #[async_trait]
@@ -52,6 +57,10 @@ impl<S: Store> Endpoint for S {
 
     async fn shut_down(&self) -> Result<()> {
         self.close().await
+    }
+
+    fn store(&self) -> Option<&dyn Store> {
+        Some(self)
     }
 }
 

@@ -74,7 +74,9 @@ impl Route {
             Command::MoveClock(request) => {
                 Self::new::<ClockReading>(Method::POST, "/v1/clock").pace(Pace::Long).json(request)
             }
-            Command::Initialize(_) | Command::SetAdminKey(_) | Command::Upkeep(_) => Err(owner_only()),
+            Command::Initialize(_) | Command::SetAdminKey(_) | Command::Upkeep(_) | Command::Journal(_) => {
+                Err(owner_only())
+            }
         }
     }
 
@@ -90,7 +92,7 @@ impl Route {
             }
             Query::Clock => Self::new::<ClockReading>(Method::GET, "/v1/clock"),
             Query::Authenticate => Self::new::<Done>(Method::GET, "/v1/clock"),
-            Query::KeysIssued => return Err(owner_only()),
+            Query::KeysIssued | Query::Journal(_) => return Err(owner_only()),
         })
     }
 

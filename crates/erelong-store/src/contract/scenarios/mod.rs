@@ -6,6 +6,9 @@ pub mod callers;
 pub mod clock;
 pub mod concurrency;
 pub mod edits;
+pub mod journal_access;
+pub mod journal_limits;
+pub mod journals;
 pub mod keys;
 pub mod leases;
 pub mod limits;
@@ -78,6 +81,9 @@ topics! {
     clock,
     concurrency,
     edits,
+    journal_access,
+    journal_limits,
+    journals,
     keys,
     leases,
     limits,

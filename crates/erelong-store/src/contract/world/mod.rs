@@ -1,5 +1,6 @@
 //! A store under test, behind blocking calls that let a scenario read as a timeline.
 
+mod journals;
 mod leases;
 mod messages;
 mod queues;

@@ -1,6 +1,7 @@
 //! What the contract suite cannot see from outside: the rows themselves.
 
 mod footprint;
+mod protected_identity;
 mod replicas;
 
 use std::collections::BTreeMap;
