@@ -1,0 +1,22 @@
+//! Faults done to the real binary. Four promises hold under each: nothing acknowledged is lost,
+//! nothing is early, a message has one holder, and a request has one effect.
+//!
+//! Tests that need system tools are ignored by `cargo test` and run by `scripts/test`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod checker;
+mod files;
+mod history;
+mod load;
+mod recorder;
+
+mod clock_jumps;
+mod damage;
+mod failed_syncs;
+mod full_disk;
+mod kills;
+mod late_workers;
+mod lost_replies;
+mod wrong_store;
