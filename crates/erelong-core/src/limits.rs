@@ -16,6 +16,12 @@ pub const HEADER_BYTES_MAX: usize = 16 << 10;
 pub const KEY_BYTES_MAX: usize = 512;
 /// The length at which a failure's text is cut.
 pub const ERROR_BYTES_MAX: usize = 4 << 10;
+/// The most grants of one principal.
+pub const GRANTS_MAX: usize = 256;
+/// The most bytes in one principal's grants together.
+pub const GRANT_BYTES_MAX: usize = 16 << 10;
+/// The most API keys of one principal.
+pub const API_KEYS_MAX: usize = 64;
 /// The shortest lease.
 pub const LEASE_MIN: Interval = Interval::from_millis(1);
 /// The longest lease.

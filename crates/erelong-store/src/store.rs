@@ -12,7 +12,8 @@ pub trait Store: Send + Sync + 'static {
     /// Applies a command, and replies once it is durable.
     ///
     /// A lease waits here for as long as it asks. If the future is dropped, the wait ends, and messages that were
-    /// leased but not handed over are released.
+    /// leased but not handed over are released. After a command that [may revoke](erelong_core::Command::may_revoke)
+    /// a right, waiting leases are applied again, so that those who lost it are refused at once.
     async fn execute(&self, request: Request) -> Result<Reply>;
 
     /// Answers a query from a consistent view that holds every acknowledged write and nothing that is not durable.

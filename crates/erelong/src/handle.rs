@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use crate::call::{Call, Plain};
 use crate::remote::Remote;
 use crate::{
-    ClockMove, ClockReading, Command, IdempotencyKey, Interval, Paging, Payload, Query, Queue, QueuePage,
+    ClockMove, ClockReading, Command, IdempotencyKey, Interval, Name, NewKey, Paging, Payload, Query, Queue, QueuePage,
     RemoteOptions, Reply, Result, Store, Time,
 };
 
@@ -121,13 +121,20 @@ impl Erelong {
         }
     }
 
-    /// Applies a write. Every other write of this crate goes through here.
+    /// Applies a write. Every other write of this crate but a new API key goes through here.
     pub async fn execute(&self, command: Command, idempotency_key: Option<IdempotencyKey>) -> Result<Reply> {
         match &self.0 {
             Backend::Embedded(store) => {
                 store.execute(Request::new(Caller::Owner, command, idempotency_key.as_ref())?).await
             }
             Backend::Remote(remote) => remote.execute(command, idempotency_key).await,
+        }
+    }
+
+    pub(crate) async fn create_key(&self, principal: &Name) -> Result<NewKey> {
+        match &self.0 {
+            Backend::Embedded(store) => erelong_store::create_key(&**store, Caller::Owner, principal.clone()).await,
+            Backend::Remote(remote) => remote.create_key(principal).await,
         }
     }
 

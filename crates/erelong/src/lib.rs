@@ -26,6 +26,7 @@
 mod backoff;
 pub mod call;
 mod handle;
+mod principal;
 mod queue;
 mod remote;
 mod worker;
@@ -38,8 +39,10 @@ pub use erelong_core::{
     Release, Reply, Reschedule, Result, Selector, SendReply, SendRequest, Sent, Settings, SettingsChange, Settled,
     Settlement, Status, StatusFilter, Target, Time, Token, Visibility, limits,
 };
+pub use erelong_core::{Grant, Grants, KeyInfo, NewKey, PrincipalChange, PrincipalInfo, PrincipalPage};
 pub use erelong_store::{Clock, LocalOptions, OpenError, Store, TimeSource};
 pub use handle::Erelong;
+pub use principal::Principal;
 pub use queue::{ByKey, IntoTarget, Queue};
 pub use remote::RemoteOptions;
 pub use tokio_util::sync::CancellationToken;

@@ -70,7 +70,6 @@ pub struct Grant(pub(super) Box<str>);
 
 impl Grant {
     pub(super) const ADMIN: &str = "admin";
-    pub(super) const METRICS: &str = "metrics";
 
     /// The text itself.
     pub fn as_str(&self) -> &str {
@@ -79,7 +78,7 @@ impl Grant {
 }
 
 fn check(text: &str) -> Result<(), String> {
-    if matches!(text, Grant::ADMIN | Grant::METRICS) {
+    if matches!(text, Grant::ADMIN | "metrics") {
         return Ok(());
     }
     let mut actions = Action::ON_QUEUES.iter().chain(&[Action::Saga, Action::Schedule]);

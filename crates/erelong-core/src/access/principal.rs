@@ -16,7 +16,7 @@ pub(crate) struct StoredPrincipal {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredKey {
-    pub id: String,
+    pub id: Name,
     pub hash: KeyHash,
 }
 
@@ -36,6 +36,14 @@ impl StoredPrincipal {
     pub async fn named(tables: &mut impl ReadTables, name: &Name) -> Result<Option<Self>> {
         let Some(actor) = tables::load(tables, &name_key(name.as_str())).await? else { return Ok(None) };
         Self::load(tables, actor).await
+    }
+
+    /// The names of the first `limit` principals, from `from` on.
+    pub async fn names(tables: &mut impl ReadTables, from: Option<&Name>, limit: usize) -> Result<Vec<Name>> {
+        // Every name sorts before a tilde.
+        let [first, end] = [from.map_or("", Name::as_str), "~"].map(name_key);
+        let found = tables.records(&first..&end, limit).await?;
+        found.iter().map(|(key, _)| String::from_utf8_lossy(key.parts()).parse()).collect()
     }
 
     /// A principal under a number that was never used, with no grants or keys. It is not yet stored.

@@ -53,7 +53,7 @@ pub(crate) async fn authorize_command(
         Command::Redrive { queue, request } => managing(queue, &request.selector),
         Command::Purge { queue, request } => managing(queue, &request.selector),
         Command::Configure { queue, .. } | Command::DeleteQueue { queue } => on(queue, &[Action::Manage]),
-        Command::MoveClock(_) => Audience::Public(Right::Admin),
+        Command::Principal { .. } | Command::MoveClock(_) => Audience::Public(Right::Admin),
         Command::Initialize(_) | Command::SetAdminKey(_) => Audience::Owner,
         Command::Upkeep(_) => Audience::Upkeep,
         Command::Journal(JournalCommand::BootstrapIdentity) => Audience::Public(Right::Admin),
@@ -67,8 +67,9 @@ pub(crate) async fn authorize_query(tables: &mut impl ReadTables, caller: &Calle
         Query::Message { queue, .. } | Query::Messages { queue, .. } => on(queue, &[Action::Read]),
         Query::Queue { queue } => Audience::Public(Right::ToSee(queue)),
         Query::Queues(_) | Query::Clock | Query::Authenticate => Audience::Public(Right::None),
-        Query::KeysIssued => Audience::Owner,
         Query::Journal(_) => Audience::Journal,
+        Query::Principal { .. } | Query::Principals(_) => Audience::Public(Right::Admin),
+        Query::HasAdminKey => Audience::Owner,
     };
     admit(tables, caller, audience).await
 }

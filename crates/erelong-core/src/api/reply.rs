@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::journal::{Catalog, Content, Fence, Found, Header};
 use crate::{
-    ClockReading, Code, Error, Leased, Message, MessagePage, QueueInfo, QueuePage, Result, SendReply, Settled,
+    ClockReading, Code, Error, KeyInfo, Leased, Message, MessagePage, NewKey, PrincipalInfo, PrincipalPage, QueueInfo,
+    QueuePage, Result, SendReply, Settled,
 };
 
 /// How many messages were, or would be, changed.
@@ -67,6 +68,10 @@ replies! {
     Count(Count),
     Queue(QueueInfo),
     Queues(QueuePage),
+    Principal(PrincipalInfo),
+    Principals(PrincipalPage),
+    Key(KeyInfo),
+    NewKey(NewKey),
     Clock(ClockReading),
     Done(Done),
     JournalHeader(Header),

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::journal::{self, JournalCommand, JournalQuery};
 use crate::rules::Ticket;
 use crate::{
-    Caller, ClockKind, ClockMove, IdempotencyKey, Interval, KeyHash, LeaseRequest, Name, Paging, Purge, QueueId,
-    Redrive, Reschedule, Result, Selector, SendRequest, SettingsChange, Settlement, Target, limits,
+    Caller, ClockKind, ClockMove, IdempotencyKey, Interval, KeyHash, LeaseRequest, Name, Paging, PrincipalChange,
+    Purge, QueueId, Redrive, Reschedule, Result, Selector, SendRequest, SettingsChange, Settlement, Target, limits,
 };
 
 /// A write.
@@ -31,12 +31,14 @@ pub enum Command {
     Configure { queue: Name, request: SettingsChange },
     /// Deletes a queue that has only completed and cancelled messages. Replies [`QueueInfo`](crate::QueueInfo).
     DeleteQueue { queue: Name },
+    /// Changes a principal or its keys. Each [`PrincipalChange`] names its reply.
+    Principal { name: Name, change: PrincipalChange },
     /// Moves the manual clock. The store replies [`ClockReading`](crate::ClockReading) once no chore is due.
     MoveClock(ClockMove),
     /// Sets up a new store, or checks that an old one has this kind of clock. Replies
     /// [`ClockReading`](crate::ClockReading). A store runs it as the owner whenever it opens.
     Initialize(ClockKind),
-    /// Gives the principal `admin` this key. Only the owner may. Replies [`Done`](crate::Done).
+    /// Makes `admin` an admin with this key alone. Only the owner may. Replies [`Done`](crate::Done).
     SetAdminKey(KeyHash),
     /// One bounded step of the work that passing time causes. Replies [`Done`](crate::Done).
     Upkeep(Chore),
@@ -63,6 +65,7 @@ impl Command {
             Self::Reschedule { request, .. } => request.visibility().map(drop),
             Self::Redrive { request, .. } => request.selector.check_for_change(request.all),
             Self::Purge { request, .. } => request.selector.check_for_change(request.all),
+            Self::Principal { change, .. } => change.check(),
             Self::Cancel { .. }
             | Self::Configure { .. }
             | Self::DeleteQueue { .. }
@@ -71,6 +74,14 @@ impl Command {
             | Self::Journal(_)
             | Self::SetAdminKey(_)
             | Self::Upkeep(_) => Ok(()),
+        }
+    }
+
+    /// Whether it can take a right away. After such a command, a store applies its waiting leases again.
+    pub fn may_revoke(&self) -> bool {
+        match self {
+            Self::Principal { change, .. } => !matches!(change, PrincipalChange::AddKey(_)),
+            other => matches!(other, Self::SetAdminKey(_)),
         }
     }
 
@@ -99,14 +110,18 @@ pub enum Query {
     Queue { queue: Name },
     /// Replies [`QueuePage`](crate::QueuePage).
     Queues(Paging),
+    /// Replies [`PrincipalInfo`](crate::PrincipalInfo).
+    Principal { name: Name },
+    /// Replies [`PrincipalPage`](crate::PrincipalPage).
+    Principals(Paging),
     /// Replies [`ClockReading`](crate::ClockReading).
     Clock,
     /// Checks only that the caller is known. Replies [`Done`](crate::Done).
     Authenticate,
-    /// Replies the [`Count`](crate::Count) of keys that were ever issued. Only the owner may ask.
-    KeysIssued,
     /// A read of the engine's journals.
     Journal(JournalQuery),
+    /// Replies a [`Count`](crate::Count) of 1 if some admin has a key, or else 0. Only the owner may ask.
+    HasAdminKey,
 }
 
 /// A checked command, with who sends it.
@@ -118,10 +133,12 @@ pub struct Request {
 }
 
 impl Request {
-    /// Checks `command`. Under an idempotency key, repeating it has one effect; a lease ignores the key.
+    /// Checks `command`. Under an idempotency key, repeating it has one effect; leases and new keys ignore it.
     pub fn new(caller: Caller, command: Command, idempotency_key: Option<&IdempotencyKey>) -> Result<Self> {
         command.check()?;
-        let key = idempotency_key.filter(|_| !matches!(command, Command::Lease { .. }));
+        let ignores_key =
+            matches!(command, Command::Lease { .. } | Command::Principal { change: PrincipalChange::AddKey(_), .. });
+        let key = idempotency_key.filter(|_| !ignores_key);
         Ok(Self { caller, ticket: key.map(|key| Ticket::new(key, &command)), command })
     }
 

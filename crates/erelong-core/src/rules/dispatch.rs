@@ -79,6 +79,7 @@ async fn run(
         Command::Purge { queue, request } => messages::purge(tables, now, queue, request, progress).await?,
         Command::Configure { queue, request } => queues::configure(tables, stamp, queue, request).await?.into(),
         Command::DeleteQueue { queue } => queues::delete(tables, now, queue).await?.into(),
+        Command::Principal { name, change } => principals::change(tables, stamp, name, change).await?.into(),
         Command::MoveClock(change) => clock::move_manual(tables, *change).await?.into(),
         Command::Initialize(kind) => {
             journals::verify(tables).await?;
@@ -103,8 +104,10 @@ pub async fn read(tables: &mut impl ReadTables, now: Time, caller: &Caller, quer
         Query::Queue { queue } => queues::show(tables, queue).await?.into(),
         Query::Queues(paging) => queues::list(tables, &who, paging).await?.into(),
         Query::Journal(query) => journals::read(tables, query).await?,
+        Query::Principal { name } => principals::show(tables, name).await?.into(),
+        Query::Principals(paging) => principals::list(tables, paging).await?.into(),
         Query::Clock => ClockReading { now }.into(),
         Query::Authenticate => Done {}.into(),
-        Query::KeysIssued => Count { count: has_keyed_admin(tables).await?.into() }.into(),
+        Query::HasAdminKey => Count { count: has_keyed_admin(tables).await?.into() }.into(),
     })
 }

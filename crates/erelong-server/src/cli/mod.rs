@@ -6,6 +6,7 @@ mod connection;
 mod display;
 mod list;
 mod message;
+mod principal;
 mod queues;
 mod selector;
 mod send;
@@ -55,6 +56,8 @@ enum Cli {
     Redrive(bulk::Redrive),
     /// Remove messages for good
     Purge(bulk::Purge),
+    /// Manage who may call the server, and their keys
+    Principal(principal::Args),
     /// Read the store's clock, or move a manual one
     Clock(clock::Args),
     /// Measure speed, and check every delivery
@@ -102,6 +105,7 @@ impl Cli {
             Self::Reschedule(args) => block_on(args.run()),
             Self::Redrive(args) => block_on(args.run()),
             Self::Purge(args) => block_on(args.run()),
+            Self::Principal(args) => block_on(principal::run(args)),
             Self::Clock(args) => block_on(clock::run(args)),
             Self::Bench(args) => block_on(bench::run(args)),
             Self::Completions { shell } => {

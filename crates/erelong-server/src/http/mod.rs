@@ -9,6 +9,7 @@ mod listener;
 mod operating;
 mod pace;
 mod params;
+mod principals;
 mod problem;
 mod routes;
 

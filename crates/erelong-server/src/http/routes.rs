@@ -5,7 +5,7 @@ use axum::routing::{MethodFilter, MethodRouter, get, on};
 use erelong_core::{Command, Query, Result};
 
 use super::call::Call;
-use super::{Api, endpoint, operating};
+use super::{Api, endpoint, operating, principals};
 
 const POST: MethodFilter = MethodFilter::POST;
 const PATCH: MethodFilter = MethodFilter::PATCH;
@@ -15,6 +15,7 @@ pub fn router(api: &'static Api) -> Router {
     Router::new()
         .merge(queues())
         .merge(messages())
+        .merge(principals::routes())
         .merge(one_message("/v1/queues/{queue}/messages/{id}"))
         .merge(one_message("/v1/queues/{queue}/keys/{key}"))
         .route("/v1/clock", read(|_| Ok(Query::Clock)))
@@ -67,10 +68,10 @@ fn one_message(path: &str) -> Router<&'static Api> {
     Router::new().route(path, show.merge(reschedule).merge(cancel))
 }
 
-fn read(route: fn(&mut Call) -> Result<Query>) -> MethodRouter<&'static Api> {
+pub(super) fn read(route: fn(&mut Call) -> Result<Query>) -> MethodRouter<&'static Api> {
     get(move |api, request| endpoint::read(api, request, route))
 }
 
-fn write(method: MethodFilter, route: fn(&mut Call) -> Result<Command>) -> MethodRouter<&'static Api> {
+pub(super) fn write(method: MethodFilter, route: fn(&mut Call) -> Result<Command>) -> MethodRouter<&'static Api> {
     on(method, move |api, request| endpoint::write(api, request, route))
 }

@@ -1,4 +1,4 @@
-//! The first key of a store.
+//! The first key of a store, and its replacement.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use erelong_core::{Caller, Code, Command, Count, KeyHash, Query, Request};
-use erelong_store::Store;
+use erelong_store::{LocalStore, Store, random_key};
 
 pub const VARIABLE: &str = "ERELONG_ADMIN_KEY";
 const FILE_NAME: &str = "admin.key";
@@ -35,10 +35,10 @@ fn checked(key: &[u8]) -> Result<KeyHash> {
     Ok(KeyHash::of(key))
 }
 
-/// Gives a store that never had a key its first: `given`, or else the one in the key file.
+/// Gives a store in which no admin has a key its first: `given`, or else the one in the key file.
 pub async fn establish(store: &dyn Store, data: &Path, given: Option<KeyHash>) -> Result<KeySource> {
     let file = data.join(FILE_NAME);
-    let issued: Count = store.read(Caller::Owner, Query::KeysIssued).await?.try_into()?;
+    let issued: Count = store.read(Caller::Owner, Query::HasAdminKey).await?.try_into()?;
     if issued.count == 0 {
         // The file comes before the commit, so that a crash cannot leave a store whose key nobody has.
         let key = match given {
@@ -54,7 +54,7 @@ pub async fn establish(store: &dyn Store, data: &Path, given: Option<KeyHash>) -
         }
         tracing::warn!(
             "{VARIABLE} is not applied, because this store already has another admin key; \
-             use the key it was created with, or a new data directory"
+             use that one, or replace it with `erelong principal reset-admin`"
         );
     }
     match fs::read(&file) {
@@ -73,17 +73,25 @@ async fn accepts(store: &dyn Store, key: KeyHash) -> Result<bool> {
 
 fn read_or_create(data: &Path, file: &Path) -> Result<KeyHash> {
     if !fs::exists(file)? {
-        create(data, file)?;
+        write(data, file, &random_key()?)?;
     }
     // Also for a file left by a crash, whose name may not be on disk yet.
     File::open(data)?.sync_all()?;
     checked(fs::read(file)?.trim_ascii()).context("delete the file to have a new key made")
 }
 
-fn create(data: &Path, file: &Path) -> io::Result<()> {
-    let mut random = [0; 32];
-    getrandom::fill(&mut random).map_err(io::Error::other)?;
-    let key = random.map(|byte| format!("{byte:02x}")).concat();
+/// Gives the admin of a stopped store a new key in place of all it had, and returns the file that holds it.
+pub fn replace(data: &Path) -> Result<PathBuf> {
+    let (key, file) = (random_key()?, data.join(FILE_NAME));
+    // The commit comes first, so that a refusal leaves the old file alone.
+    LocalStore::replace_admin_key(data, KeyHash::of(&key))?;
+    write(data, &file, &key).and_then(|()| File::open(data)?.sync_all()).with_context(|| {
+        format!("the old keys are revoked, but {file:?} cannot be written; mend that and run this again")
+    })?;
+    Ok(file)
+}
+
+fn write(data: &Path, file: &Path, key: &str) -> io::Result<()> {
     // A temporary file is made with mode 0600.
     let mut draft = tempfile::Builder::new().prefix(FILE_NAME).tempfile_in(data)?;
     writeln!(draft, "{key}")?;

@@ -1,6 +1,6 @@
 //! The `serve` command: start, run and stop.
 
-mod admin_key;
+pub mod admin_key;
 mod banner;
 mod config;
 mod logging;

@@ -43,7 +43,7 @@ async fn what_json_or_the_server_would_mangle_is_refused_before_it_is_sent() {
     assert_eq!(site.erelong.raw_queue("jobs").unwrap().send_batch(&payloads).await.unwrap_err().code, Code::TooLarge);
     let backoff = Backoff { factor: f64::NAN, ..Backoff::default() };
     assert_eq!(site.jobs.configure().backoff(backoff).await.unwrap_err().code, Code::InvalidRequest);
-    assert_eq!(site.erelong.read(Query::KeysIssued).await.unwrap_err().code, Code::Forbidden);
+    assert_eq!(site.erelong.read(Query::HasAdminKey).await.unwrap_err().code, Code::Forbidden);
     assert!(site.proxy.requests().is_empty());
 }
 

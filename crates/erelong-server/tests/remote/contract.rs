@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use erelong::{Command, Erelong, IdempotencyKey, Query, RemoteOptions, Reply, Result};
+use erelong::{Command, Erelong, IdempotencyKey, Name, NewKey, Query, RemoteOptions, Reply, Result};
 use erelong_store::contract::{Endpoint, Fixture, async_trait};
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
@@ -64,6 +64,10 @@ impl Endpoint for Clients {
 
     async fn query(&self, key: &str, query: Query) -> Result<Reply> {
         self.with_key(key).read(query).await
+    }
+
+    async fn create_key(&self, key: &str, principal: Name) -> Result<NewKey> {
+        self.with_key(key).principal(principal)?.create_key().await
     }
 
     async fn shut_down(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use erelong_core::{Caller, Command, IdempotencyKey, KeyHash, Query, Reply, Request, Result};
+use erelong_core::{Caller, Command, IdempotencyKey, KeyHash, Name, NewKey, Query, Reply, Request, Result};
 
 use crate::Store;
 
@@ -31,6 +31,9 @@ pub trait Endpoint: Send + Sync + 'static {
     /// Answers a query for whoever holds `api_key`.
     async fn query(&self, api_key: &str, query: Query) -> Result<Reply>;
 
+    /// Gives a principal a new key, for whoever holds `api_key`.
+    async fn create_key(&self, api_key: &str, principal: Name) -> Result<NewKey>;
+
     /// Stops the store as [`Store::close`] does.
     async fn shut_down(&self) -> Result<()>;
 
@@ -53,6 +56,10 @@ impl<S: Store> Endpoint for S {
 
     async fn query(&self, api_key: &str, query: Query) -> Result<Reply> {
         self.read(Caller::with_key(api_key), query).await
+    }
+
+    async fn create_key(&self, api_key: &str, principal: Name) -> Result<NewKey> {
+        crate::create_key(self, Caller::with_key(api_key), principal).await
     }
 
     async fn shut_down(&self) -> Result<()> {

@@ -7,6 +7,7 @@ mod inbox;
 mod job;
 mod lifetime;
 mod machine;
+mod recovery;
 mod tables;
 mod view;
 mod waiters;
@@ -141,7 +142,7 @@ impl Store for LocalStore {
 
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
         let (snapshot, now) = self.current().await?;
-        let is_small = !matches!(query, Query::Messages { .. } | Query::Queues(_));
+        let is_small = !matches!(query, Query::Messages { .. } | Query::Queues(_) | Query::Principals(_));
         self.read_from(snapshot, is_small, move |tables| run(rules::read(tables, now, &caller, &query))).await
     }
 

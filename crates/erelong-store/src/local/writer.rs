@@ -140,6 +140,9 @@ impl Writer {
         let new_bytes = job.request.command().new_bytes() as u64;
         let has_room = new_bytes == 0 || disk.has_room(new_bytes);
         let applied = machine.apply(&job.request, job.progress.take(), has_room)?;
+        if applied.is_ok() && job.request.command().may_revoke() {
+            self.retry_waiters();
+        }
         match (applied, job.request.command()) {
             (Ok(Applied::Again(progress)), _) => {
                 job.progress = Some(progress);
@@ -201,7 +204,7 @@ impl Writer {
         }
     }
 
-    /// Has the waiting leases try again, after the tables were loaded anew.
+    /// Has the waiting leases try again, after the tables were loaded anew or a right was taken away.
     pub fn retry_waiters(&mut self) {
         while let Some(job) = self.waiters.next_deadline().and_then(|deadline| self.waiters.take_expired(deadline)) {
             self.backlog.push_back(job);

@@ -20,7 +20,7 @@ use self::endpoint::Endpoint;
 use self::joiner::Joiner;
 pub use self::options::RemoteOptions;
 use self::route::Route;
-use crate::{Code, Command, Error, IdempotencyKey, Leased, Query, Reply, Result};
+use crate::{Code, Command, Error, IdempotencyKey, Leased, Name, NewKey, Query, Reply, Result};
 
 pub(crate) struct Remote {
     endpoint: Endpoint,
@@ -70,6 +70,10 @@ impl Remote {
         drop(command);
         let key = idempotency_key.map_or_else(|| Ok(self.new_idempotency_key()), |key| header_of(&key))?;
         self.call(&route, Some(&key)).await
+    }
+
+    pub async fn create_key(&self, principal: &Name) -> Result<NewKey> {
+        self.call(&Route::create_key(principal), None).await.map_err(NewKey::explain)?.try_into()
     }
 
     pub async fn read(&self, query: &Query) -> Result<Reply> {

@@ -29,6 +29,7 @@ impl Remote {
             let deadline = *deadline.get_or_insert_with(|| Instant::now() + self.options.retry_deadline);
             let pause = pauses.next().saturating_add(retry_after.unwrap_or_default());
             let tries_again = error.code.is_transient()
+                && (route.is_repeatable || !in_doubt)
                 && pause < deadline.saturating_duration_since(Instant::now())
                 && self.closed.run_until_cancelled(sleep(pause)).await.is_some()
                 // Timers stand still while a machine sleeps, but the server's receipt goes on ageing.

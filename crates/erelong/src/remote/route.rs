@@ -11,8 +11,9 @@ use serde_json::Value;
 
 use crate::limits::REQUEST_BYTES_MAX;
 use crate::{
-    ClockReading, Code, Command, Count, Done, Error, Leased, Message, MessagePage, Name, Paging, Query, QueueInfo,
-    QueuePage, Reply, Result, Selector, SendReply, Settled, Target,
+    ClockReading, Code, Command, Count, Done, Error, Leased, Message, MessagePage, Name, NewKey, Paging,
+    PrincipalChange, PrincipalInfo, PrincipalPage, Query, QueueInfo, QueuePage, Reply, Result, Selector, SendReply,
+    Settled, Target,
 };
 
 pub(super) struct Route {
@@ -21,6 +22,8 @@ pub(super) struct Route {
     pub path: Bytes,
     pub body: Bytes,
     pub pace: Pace,
+    /// Whether it may be sent again when it may already have been applied.
+    pub is_repeatable: bool,
     pub parse: fn(&str) -> serde_json::Result<Reply>,
 }
 
@@ -71,6 +74,7 @@ impl Route {
             Command::DeleteQueue { queue } => {
                 Ok(Self::new::<QueueInfo>(Method::DELETE, queue_path(queue, "")).pace(Pace::Long))
             }
+            Command::Principal { name, change } => Self::of_principal_change(name, change),
             Command::MoveClock(request) => {
                 Self::new::<ClockReading>(Method::POST, "/v1/clock").pace(Pace::Long).json(request)
             }
@@ -90,10 +94,28 @@ impl Route {
             Query::Queues(paging) => {
                 Self::new::<QueuePage>(Method::GET, search("/v1/queues".into(), &Selector::default(), paging))
             }
+            Query::Principal { name } => Self::new::<PrincipalInfo>(Method::GET, principal_path(name, "")),
+            Query::Principals(paging) => {
+                Self::new::<PrincipalPage>(Method::GET, search("/v1/principals".into(), &Selector::default(), paging))
+            }
             Query::Clock => Self::new::<ClockReading>(Method::GET, "/v1/clock"),
             Query::Authenticate => Self::new::<Done>(Method::GET, "/v1/clock"),
-            Query::KeysIssued | Query::Journal(_) => return Err(owner_only()),
+            Query::HasAdminKey | Query::Journal(_) => return Err(owner_only()),
         })
+    }
+
+    fn of_principal_change(name: &Name, change: &PrincipalChange) -> Result<Self> {
+        let route = |method, rest: &str| Self::new::<PrincipalInfo>(method, principal_path(name, rest));
+        match change {
+            PrincipalChange::Put(request) => route(Method::PUT, "").json(request),
+            PrincipalChange::Delete => Ok(route(Method::DELETE, "")),
+            PrincipalChange::RevokeKey(id) => Ok(route(Method::DELETE, &format!("/keys/{id}"))),
+            PrincipalChange::AddKey(_) => Err(Error::invalid("a server makes its own keys; call `create_key`")),
+        }
+    }
+
+    pub fn create_key(principal: &Name) -> Self {
+        Self { is_repeatable: false, ..Self::new::<NewKey>(Method::POST, principal_path(principal, "/keys")) }
     }
 
     /// A send whose body is already written.
@@ -107,7 +129,7 @@ impl Route {
 
     fn new<R: DeserializeOwned + Into<Reply>>(method: Method, path: impl Into<Bytes>) -> Self {
         let parse = |text: &str| serde_json::from_str::<R>(text).map(Into::into);
-        Self { method, path: path.into(), body: Bytes::new(), pace: Pace::Prompt, parse }
+        Self { method, path: path.into(), body: Bytes::new(), pace: Pace::Prompt, is_repeatable: true, parse }
     }
 
     fn pace(self, pace: Pace) -> Self {
@@ -143,6 +165,10 @@ fn owner_only() -> Error {
 
 fn queue_path(queue: &Name, rest: &str) -> String {
     ["/v1/queues/", queue.as_str(), rest].concat()
+}
+
+fn principal_path(name: &Name, rest: &str) -> String {
+    format!("/v1/principals/{name}{rest}")
 }
 
 fn message_path(queue: &Name, target: &Target) -> String {

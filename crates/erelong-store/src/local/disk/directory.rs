@@ -10,6 +10,8 @@ use super::engine::Engine;
 use super::identity::{Format, Identity};
 
 const FORMAT: Format = Format { magic: *b"ERELONGS", epoch: 1, reader_contract: 1 };
+const RECORD: &str = "identity";
+const FOLDER: &str = "fjall";
 
 /// A data directory that holds a store of our format, locked for as long as this value lives.
 pub(super) struct Directory {
@@ -26,12 +28,11 @@ impl Directory {
         let path = std::path::absolute(path).map_err(OpenError::io(path))?;
         create_private(&path).map_err(OpenError::io(&path))?;
         let lock = Lock::take(&path)?;
-        let exists = |file: &Path| file.try_exists().map_err(OpenError::io(file));
-        let (record, folder, draft) = (path.join("identity"), path.join("fjall"), path.join("fjall.new"));
+        let (record, folder, draft) = (path.join(RECORD), path.join(FOLDER), path.join("fjall.new"));
 
         // The identity record is written between building the draft and renaming it. So a crash
         // leaves a state that the next start can finish, and that no deleted file can imitate.
-        if !exists(&record)? && !exists(&folder)? {
+        if !Self::holds_store(&path)? {
             build_draft(&draft)?;
             Identity::random().and_then(|new| new.write(&record, &FORMAT)).map_err(OpenError::io(&record))?;
         }
@@ -41,6 +42,15 @@ impl Directory {
         }
         Ok(Self { path, folder, identity, _lock: lock })
     }
+
+    /// Whether any part of a store is there, sound or not.
+    pub fn holds_store(path: &Path) -> Result<bool, OpenError> {
+        Ok(exists(&path.join(RECORD))? || exists(&path.join(FOLDER))?)
+    }
+}
+
+fn exists(file: &Path) -> Result<bool, OpenError> {
+    file.try_exists().map_err(OpenError::io(file))
 }
 
 fn build_draft(draft: &Path) -> Result<(), OpenError> {

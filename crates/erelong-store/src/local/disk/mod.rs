@@ -70,6 +70,17 @@ impl Disk {
         Ok(Self { session, room, schedule, options: options.clone(), directory })
     }
 
+    /// Like [`open`](Self::open), but creates nothing.
+    pub fn open_existing(directory: &Path, options: &DiskOptions) -> Result<Disk, OpenError> {
+        if !Directory::holds_store(directory)? {
+            return Err(OpenError::Refused(format!(
+                "{} holds no store; name a server's data directory",
+                directory.display()
+            )));
+        }
+        Self::open(directory, options)
+    }
+
     /// Stores all of `writes` or none, and syncs before any of it is visible. `None` deletes.
     ///
     /// A key appears at most once, is not empty, and is not sixteen 0xFF bytes.
