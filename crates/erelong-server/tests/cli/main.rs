@@ -1,0 +1,23 @@
+//! The command line, as a user runs it against a real server.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bench;
+mod cancel;
+mod completions;
+mod connection;
+mod guide;
+mod list;
+mod proxy;
+mod purge;
+mod queues;
+mod redrive;
+mod reschedule;
+mod send;
+mod send_file;
+mod send_resume;
+mod shell;
+mod show;
+mod work;
+mod work_stopping;
