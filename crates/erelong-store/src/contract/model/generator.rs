@@ -6,7 +6,7 @@ use erelong_core::{
     ClockMove, Command, DeadLetter, Extend, Fail, Interval, LeaseRequest, Name, NewMessage, Purge, Redrive, Release,
     Selector, SendRequest, Settlement, Target, json,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::dice::Dice;
 use super::naive::Model;
@@ -29,11 +29,25 @@ pub enum Step {
 impl fmt::Display for Step {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Command(command, None) => write!(formatter, "{}", json!(command)),
-            Self::Command(command, Some(key)) => write!(formatter, "under {key}: {}", json!(command)),
+            Self::Command(command, None) => write!(formatter, "{}", abridged(json!(command))),
+            Self::Command(command, Some(key)) => write!(formatter, "under {key}: {}", abridged(json!(command))),
             Self::List(queue, selector, limit) => write!(formatter, "List {queue} by {limit}: {}", json!(selector)),
             _ => write!(formatter, "{self:?}"),
         }
+    }
+}
+
+/// Cuts long texts and lists, which would crowd out the fields that explain a failure.
+fn abridged(value: Value) -> Value {
+    match value {
+        Value::String(text) if text.len() > 30 => format!("{text:.8}… ({} bytes)", text.len()).into(),
+        Value::Array(mut items) if items.len() > 5 => {
+            let rest = format!("and {} more", items.drain(4..).count());
+            items.into_iter().map(abridged).chain([rest.into()]).collect()
+        }
+        Value::Array(items) => items.into_iter().map(abridged).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, abridged(field))).collect(),
+        other => other,
     }
 }
 
@@ -111,7 +125,7 @@ fn send(queue: Name, messages: Vec<NewMessage>) -> Command {
     Command::Send { queue, request: SendRequest { messages } }
 }
 
-fn configure(queue: Name, change: &serde_json::Value) -> Step {
+fn configure(queue: Name, change: &Value) -> Step {
     let request = json::parse(change.to_string().as_bytes()).expect("a well-formed change");
     Step::Command(Command::Configure { queue, request }, None)
 }

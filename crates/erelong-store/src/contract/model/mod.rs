@@ -18,7 +18,7 @@ use naive::Model;
 use super::World;
 
 const SEEDS_VARIABLE: &str = "ERELONG_MODEL_SEEDS";
-const DEFAULT_SEEDS: Range<u64> = 0..8;
+const DEFAULT_SEEDS: Range<u64> = 0..12;
 const STEPS: usize = 600;
 const STEPS_BETWEEN_AUDITS: usize = 50;
 const STEPS_SHOWN: usize = 25;
@@ -125,7 +125,7 @@ impl Drop for Run<'_> {
         let Self { seed, taken, .. } = *self;
         eprintln!("Seed {seed} failed at step {taken}. The last steps were:");
         for (time, step) in &self.last_steps {
-            eprintln!("  {time} {:.400}", step.to_string());
+            eprintln!("  {time} {step}");
         }
         eprintln!("Repeat it with: {SEEDS_VARIABLE}={seed} cargo test random_steps_match_a_naive_model");
     }

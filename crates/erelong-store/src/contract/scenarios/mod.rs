@@ -60,7 +60,8 @@ macro_rules! topics {
 
         /// Expands to a module for each topic of the [contract suite](crate::contract), with a test for each scenario.
         ///
-        /// The argument is an expression that makes a [`Fixture`](crate::contract::Fixture). Each test evaluates it anew.
+        /// The argument is an expression that makes a [`Fixture`](crate::contract::Fixture).
+        /// Each test evaluates it anew.
         #[macro_export]
         macro_rules! contract_tests {
             ($fixture:expr) => {

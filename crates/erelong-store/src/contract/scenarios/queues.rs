@@ -14,7 +14,9 @@ scenarios!(
                 "kind": "inbox", "lease": "30s", "max_attempts": 10, "keep_finished": "24h",
                 "backoff": {"initial": "1s", "max": "1h", "factor": 2.0, "jitter": 0.2},
             },
-            "counts": {"pending": 1, "scheduled": 0, "ready": 1, "leased": 0, "completed": 0, "dead": 0, "cancelled": 0},
+            "counts": {
+                "pending": 1, "scheduled": 0, "ready": 1, "leased": 0, "completed": 0, "dead": 0, "cancelled": 0,
+            },
         });
         assert_eq!(json!(world.info().unwrap()), expected);
     }

@@ -126,4 +126,15 @@ scenarios!(
         assert_eq!(world.counts(), counts([(Scheduled, 3)]));
         assert_eq!(names.map(|name| world.status(key(name))), [Scheduled; 3]);
     }
+
+    fn an_overtaken_message_that_is_redriven_is_retried_like_any_other(world: &World) {
+        let old = overtaken(world, "k");
+        world.dead_letter(&old, "hopeless").unwrap();
+        world.redrive(json!({"all": true})).unwrap();
+
+        world.fail(&world.lease_one(), "no route").unwrap();
+
+        assert_eq!(world.status(old.id), Scheduled);
+        assert_ne!(world.show(key("k")).id, old.id);
+    }
 );

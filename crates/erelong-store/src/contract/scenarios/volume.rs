@@ -125,4 +125,44 @@ scenarios!(
         let listed: Vec<_> = world.queues(100).iter().map(|queue| queue.counts).collect();
         assert_eq!(listed, [counts([(Ready, 1)]); 300]);
     }
+
+    fn a_scattered_backlog_falls_due_bit_by_bit_with_none_early_or_late(world: &World) {
+        // Runs of 50 share a time, and the runs fall due in no order: 77 and 500 have no common factor.
+        let delay = |index: u64| secs(1 + index / 50 * 77 % 500);
+        let sent = world.send_all(numbered(25_000).zip(0..).map(|(message, index)| message.after(delay(index))));
+
+        for round in 0..10 {
+            world.advance(secs(50));
+            let is_due = |index| (secs(50 * round + 1)..=secs(50 * round + 50)).contains(&delay(index));
+            let due: Vec<_> = sent.iter().zip(0..).filter_map(|(id, index)| is_due(index).then_some(*id)).collect();
+            let leased = world.lease_all();
+            assert_eq!(ids(&leased), due);
+            world.settle_all("complete", &leased);
+            if round == 6 {
+                world.reopen();
+            }
+        }
+
+        assert_eq!(world.counts(), counts([(Completed, 25_000)]));
+        world.advance(hours(24));
+        assert_eq!(world.counts(), counts([]));
+    }
+
+    fn over_a_thousand_receipts_end_together_and_going_back_revives_none(world: &World) {
+        let start = world.now();
+        let send_under_each_key = |text| {
+            world.at_once(20, |thread| {
+                for number in 0..60 {
+                    world.under(&format!("{thread}-{number}")).send(message(text));
+                }
+            })
+        };
+        send_under_each_key("first");
+
+        world.advance(hours(1));
+        world.set_clock(start);
+        send_under_each_key("another request");
+
+        assert_eq!(world.counts(), counts([(Ready, 2400)]));
+    }
 );

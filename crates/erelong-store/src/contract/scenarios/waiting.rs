@@ -96,7 +96,7 @@ scenarios!(
 
         while !waiters.is_empty() {
             let id = world.send(message("one"));
-            let woken = (0..200).find_map(|_| waiters.iter().position(|waiter| !waiter.is_waiting()));
+            let woken = (0..600).find_map(|_| waiters.iter().position(|waiter| !waiter.is_waiting()));
             assert_eq!(waiters.remove(woken.expect("a waiter is woken")).message().id, id);
             assert!(waiters.iter().all(|waiter| waiter.is_waiting()));
         }

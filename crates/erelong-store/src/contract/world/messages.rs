@@ -8,6 +8,7 @@ use erelong_core::{
 use serde_json::Value;
 
 use super::{World, body};
+use crate::contract::prelude::{hours, key, message};
 
 impl World {
     /// Sends one message.
@@ -104,8 +105,7 @@ impl World {
     /// Sends a message and takes it to `status`. No other message may be ready.
     #[track_caller]
     pub fn put(&self, status: Status, message: NewMessage) -> MessageId {
-        let delay = erelong_core::Interval::from_secs(3600);
-        let id = self.send(if status == Status::Scheduled { message.after(delay) } else { message });
+        let id = self.send(if status == Status::Scheduled { message.after(hours(1)) } else { message });
         match status {
             Status::Scheduled | Status::Ready => {}
             Status::Leased => drop(self.lease_one()),
@@ -124,8 +124,8 @@ impl World {
         // The ready one goes last, or the leases would take it.
         for status in Status::ALL.into_iter().filter(|status| *status != Status::Ready).chain([Status::Ready]) {
             let name = status.to_string();
-            let message = crate::contract::prelude::message(&name).key(name.parse().expect("a well-formed key"));
-            ids[status] = Some(self.put(status, message));
+            let keyed = message(&name).key(key(&name));
+            ids[status] = Some(self.put(status, keyed));
         }
         ids.map(|id| id.expect("every status has a message"))
     }
