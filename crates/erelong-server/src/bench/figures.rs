@@ -65,7 +65,11 @@ impl Figures {
 
     /// Prints a figure a line, or one line of JSON.
     pub fn print(&self, json: bool) -> Result<()> {
-        output::line(if json { serde_json::to_string(self)? } else { table::fields(self.labelled()) })
+        output::line(if json { serde_json::to_string(self)? } else { self.table() })
+    }
+
+    pub fn table(&self) -> String {
+        table::fields(self.labelled())
     }
 
     /// Prints them all on one line.

@@ -14,7 +14,7 @@ use anyhow::{Result, anyhow, ensure};
 use self::figures::Figures;
 use self::site::Site;
 use self::workloads::{Workload, cycle};
-use crate::cli::{Connection, Signals};
+use crate::cli::{Connection, Signals, output};
 
 /// What to measure, and where.
 #[derive(clap::Args)]
@@ -52,18 +52,22 @@ pub async fn run(args: Args) -> Result<()> {
     let own_server = args.http || matches!(workload, Workload::Backlog(_));
     let mut site = Site::open(&args.connection, args.data.as_deref(), own_server).await?;
 
+    let mut figures = Figures::default();
     let measure = async {
-        let mut figures = Figures::default();
         figures.text("workload", workload.name()).text("store", site.description());
         figures.millis("sync_ms", site.sync_time()?);
-        workload.run(&mut site, &mut figures, args.connection.json).await?;
-        anyhow::Ok(figures)
+        workload.run(&mut site, &mut figures, args.connection.json).await
     };
     let measured = tokio::select! {
         measured = measure => measured,
         () = signals.next() => Err(anyhow!("interrupted")),
     };
     let closed = site.close().await;
-    measured?.print(args.connection.json)?;
+    if measured.is_err() && matches!(workload, Workload::Backlog(_)) {
+        // Loading may have taken many minutes.
+        output::note(format!("Measured before the run failed:\n{}", figures.table()));
+    }
+    measured?;
+    figures.print(args.connection.json)?;
     closed
 }

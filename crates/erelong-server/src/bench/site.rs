@@ -95,7 +95,7 @@ impl Site {
     }
 
     /// The store's process, if it is on this machine.
-    fn process(&self) -> Option<Process> {
+    pub fn process(&self) -> Option<Process> {
         match &self.place {
             Place::Embedded => Some(Process::this()),
             Place::Child(server) => server.process(),

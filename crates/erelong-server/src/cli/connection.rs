@@ -23,14 +23,14 @@ pub struct Connection {
     /// The server [default: $ERELONG_URL, or http://127.0.0.1:7420]
     #[arg(long, global = true, help_heading = "Connection")]
     pub url: Option<String>,
-    /// A file that holds the API key [default: the key in $ERELONG_KEY, or $ERELONG_KEY_FILE, or erelong-data/admin.key]
+    /// A file with the API key [default: the key in $ERELONG_KEY, $ERELONG_KEY_FILE or erelong-data/admin.key]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
     key_file: Option<PathBuf>,
     /// Trust the certificates in this PEM file for https [default: $ERELONG_CA_FILE]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
     ca_file: Option<PathBuf>,
     /// Print JSON, for programs
-    #[arg(long, global = true, display_order = 100)]
+    #[arg(long, global = true, help_heading = "Output")]
     pub json: bool,
 }
 

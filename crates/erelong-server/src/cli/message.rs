@@ -47,6 +47,7 @@ impl When {
 }
 
 #[derive(clap::Args)]
+#[command(override_usage = "erelong show <QUEUE> <ID|--key <KEY>> [OPTIONS]")]
 pub struct Show {
     #[command(flatten)]
     which: Which,
@@ -84,6 +85,7 @@ fn describe(message: &Message, now: Time) -> String {
 }
 
 #[derive(clap::Args)]
+#[command(override_usage = "erelong cancel <QUEUE> <ID|--key <KEY>> [OPTIONS]")]
 pub struct Cancel {
     #[command(flatten)]
     which: Which,
@@ -110,6 +112,7 @@ impl Cancel {
 }
 
 #[derive(clap::Args)]
+#[command(override_usage = "erelong reschedule <QUEUE> <ID|--key <KEY>> <--after <DURATION>|--at <INSTANT>> [OPTIONS]")]
 #[command(mut_group("when", |when| when.required(true)))]
 pub struct Reschedule {
     #[command(flatten)]

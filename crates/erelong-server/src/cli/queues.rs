@@ -173,7 +173,8 @@ fn describe(info: &QueueInfo) -> String {
     let [name, kind, scheduled, ready, leased, completed, dead, cancelled] = row(info);
     let (settings, backoff) = (info.settings, info.settings.backoff);
     let counts = format!(
-        "{scheduled} scheduled, {ready} ready, {leased} leased, {completed} completed, {dead} dead, {cancelled} cancelled"
+        "{scheduled} scheduled, {ready} ready, {leased} leased, {completed} completed, \
+         {dead} dead, {cancelled} cancelled"
     );
     let growth = format!("factor {}, jitter {}", backoff.factor, backoff.jitter);
     table::fields([

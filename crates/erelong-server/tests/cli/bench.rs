@@ -79,7 +79,7 @@ fn a_backlog_is_measured_through_a_crash() {
 #[test]
 fn a_steady_run_reports_as_it_goes_and_keeps_its_rate() {
     let lines =
-        bench(&Server::start(), "steady --duration 1s --rate 500 --batch 10 --dead-every 10 --report-every 50ms");
+        bench(&Server::start(), "steady --duration 5s --rate 100 --batch 10 --dead-every 10 --report-every 50ms");
     assert_measured(&lines[0], &["at_s", "disk_bytes"]);
     let [messages, dead] = ["messages", "dead"].map(|name| lines.last().unwrap()[name].as_u64().unwrap());
     assert!((1..=500).contains(&messages) && dead == messages / 10, "{messages} messages, {dead} dead");

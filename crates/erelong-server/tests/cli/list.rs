@@ -24,8 +24,8 @@ fn the_table_shows_times_by_the_stores_clock() {
     server
         .sh(r#"erelong send mail '{"a": 1}' --key k; erelong send mail 2 --after 50h; erelong clock --advance 2h"#)
         .ok();
-    let table = server.sh("erelong list mail | cut -d ' ' -f 2- | tr -s ' '").ok();
-    assert_eq!(table, " STATUS DUE ATTEMPTS KEY PAYLOAD\nready 2h ago 0 k {\"a\": 1}\nscheduled in 2d 0 2\n");
+    let table = server.sh("erelong list mail | tr -s ' ' | cut -d ' ' -f 2-").ok();
+    assert_eq!(table, "STATUS DUE ATTEMPTS KEY PAYLOAD\nready 2h ago 0 k {\"a\": 1}\nscheduled in 2d 0 2\n");
 }
 
 #[test]

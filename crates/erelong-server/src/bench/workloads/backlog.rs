@@ -8,6 +8,7 @@ use erelong_core::Interval;
 use super::lateness::{self, Spread};
 use super::{cycle, prepare, settings, warm_up};
 use crate::bench::figures::Figures;
+use crate::bench::machine::Process;
 use crate::bench::site::Site;
 use crate::bench::traffic::{Pace, Plan, Shape, Timing, Traffic, up_to};
 use crate::cli::progress;
@@ -49,6 +50,7 @@ pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<
     cycle::measure(site, Plan::new(shape, args.cycle_messages), false, figures).await?;
     let lateness = lateness::measure(site, Plan::new(shape, args.lateness_messages), args.spread).await?;
     figures.percentiles("lateness", &lateness);
+    figures.bytes("peak_before_crash_bytes", site.process().and_then(Process::peak_memory_bytes));
 
     let probe = Traffic::new(site, Plan::new(Shape { concurrency: 1, ..shape }, 1));
     probe.send(Pace::default()).await?;
@@ -56,5 +58,6 @@ pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<
     site.crash().await?;
     probe.reconnect(site).consume().finish().await?;
     figures.seconds("restart_s", start.elapsed());
+    figures.bytes("peak_after_restart_bytes", site.process().and_then(Process::peak_memory_bytes));
     site.expect_left(plan.messages, 0).await
 }

@@ -11,8 +11,8 @@ use crate::bench::figures::Figures;
 use crate::bench::site::Site;
 use crate::bench::traffic::{Pace, Plan, Shape, Timing, Traffic, up_to};
 
-/// Without a rate, senders keep this many batches for each consumer ahead, and no more.
-const LEAD_BATCHES: u64 = 8;
+/// Without a rate, senders keep this many batches ahead for each consumer, or one for each queue if that is more.
+const LEAD_BATCHES: u32 = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +48,7 @@ pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures, json: bool
 
     let timing = args.delay_up_to.map_or(Timing::Now, Timing::Delayed);
     let plan = Plan { shape, messages: u64::MAX, timing, fail_every, dead_every };
-    let lead = LEAD_BATCHES * u64::from(shape.concurrency.max(shape.queues)) * plan.batch();
+    let lead = u64::from(shape.queues.max(LEAD_BATCHES * shape.concurrency)) * plan.batch();
     let pace =
         Pace { duration: Some(args.duration.into()), rate, lead_max: rate.is_none().then_some(lead), never_due: false };
     let (traffic, cpu, start) = (Traffic::new(site, plan), site.cpu_times(), Instant::now());

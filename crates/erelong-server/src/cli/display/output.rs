@@ -45,6 +45,14 @@ pub fn json(reply: impl Into<Reply>) -> Result<()> {
     bytes(&json)
 }
 
+/// On a terminal, moves to a new line unless the cursor is at the start of one.
+pub fn fresh_line() {
+    // A full line of spaces wraps only if something came before it.
+    if let Some(width) = comfy_table::Table::new().width() {
+        let _ = bytes(format!("{:1$}\r", "", width.into()).as_bytes());
+    }
+}
+
 /// Tells the user something that is not a result. If no one is listening, the work goes on.
 pub fn note(note: impl Display) {
     let _ = io::stderr().write_all(format!("{note}\n").as_bytes());

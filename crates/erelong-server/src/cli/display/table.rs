@@ -26,9 +26,9 @@ pub fn rows<const N: usize>(columns: [Column; N], rows: &[[String; N]]) -> Strin
     }
     for (index, (column, kind)) in table.column_iter_mut().zip(columns).enumerate() {
         // Excerpts are cut anywhere, not at spaces: no cell has a NUL.
-        column.set_padding((0, 1)).set_delimiter('\0').set_constraint(match kind {
+        column.set_padding((0, 2)).set_delimiter('\0').set_constraint(match kind {
             Column::Excerpt(_) if rows.iter().all(|cells| cells[index].is_empty()) => ColumnConstraint::Hidden,
-            Column::Excerpt(_) => ColumnConstraint::LowerBoundary(Width::Fixed(11)),
+            Column::Excerpt(_) => ColumnConstraint::LowerBoundary(Width::Fixed(12)),
             Column::Text(_) | Column::Number(_) => ColumnConstraint::ContentWidth,
         });
         if let Column::Number(_) = kind {

@@ -11,6 +11,7 @@ use indicatif::HumanCount;
 
 use super::lines::Defaults;
 use super::record::{Doubt, Record, Records};
+use super::resume::InDoubt;
 use super::spool::Spool;
 use super::{Args, resume};
 use crate::cli::connection::Client;
@@ -74,12 +75,16 @@ impl Sender<'_> {
         let batch = self.read_batch(doubt.end.messages)?;
         let progress = &mut self.record.progress;
         ensure!(self.spool.mark().digest == doubt.end.digest, resume::changed(progress));
-        if resume::should_repeat(&doubt, progress, &self.client, self.args.many.in_doubt)? {
-            return Ok(Some(batch));
+        match resume::ruling(&doubt, progress, &self.client, self.args.many.in_doubt)? {
+            None => {}
+            Some(InDoubt::Send) => progress.doubt = None,
+            Some(InDoubt::Skip) => {
+                (progress.sent, progress.doubt) = (self.spool.mark(), None);
+                self.tally.earlier = progress.sent.messages;
+                return Ok(None);
+            }
         }
-        (progress.sent, progress.doubt) = (self.spool.mark(), None);
-        self.tally.earlier = progress.sent.messages;
-        Ok(None)
+        Ok(Some(batch))
     }
 
     /// Reads as many messages as fit in a request, but none past the file's `end`th.

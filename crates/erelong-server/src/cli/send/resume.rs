@@ -15,7 +15,7 @@ use crate::cli::connection::Client;
 const RECEIPT_MARGIN: Interval = Interval::from_secs(300);
 
 /// The user's word on a batch that may or may not be stored.
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 pub enum InDoubt {
     /// They are stored, so go on after them
     Skip,
@@ -56,8 +56,8 @@ pub fn start(records: &Records, spool: &mut Spool, source: String, args: &FileAr
     records.create(Progress { run, source, digest, messages, sent: spool.mark(), doubt: None })
 }
 
-/// Whether the batch in doubt is to be sent. Under its old idempotency key that is safe while the store remembers.
-pub fn should_repeat(doubt: &Doubt, progress: &Progress, client: &Client, word: Option<InDoubt>) -> Result<bool> {
+/// The user's word on the batch in doubt, if it is needed. While the store remembers the batch, repeating it is safe.
+pub fn ruling(doubt: &Doubt, progress: &Progress, client: &Client, word: Option<InDoubt>) -> Result<Option<InDoubt>> {
     let obstacle = if doubt.caller != caller(client, &progress.run) {
         "they went under another API key"
     } else if client.now < doubt.since {
@@ -65,16 +65,16 @@ pub fn should_repeat(doubt: &Doubt, progress: &Progress, client: &Client, word: 
     } else if client.now + RECEIPT_MARGIN > doubt.since + RECEIPT_LIFE {
         "it remembers a request for only an hour"
     } else {
-        return Ok(true);
+        return Ok(None);
     };
     let Some(word) = word else {
         bail!(
-            "{}, and the server cannot tell, since {obstacle}.\nThey are all stored or none is. Look with `erelong list`, \
-             then add `--in-doubt skip` if they are, or `--in-doubt send` if they are not.",
+            "{}, and the server cannot tell, since {obstacle}.\nThey are all stored or none is. Look with \
+             `erelong list`, then add `--in-doubt skip` if they are, or `--in-doubt send` if they are not.",
             progress.describe()
         )
     };
-    Ok(word == InDoubt::Send)
+    Ok(Some(word))
 }
 
 /// Stands for the client's API key without giving it away.

@@ -88,7 +88,7 @@ pub async fn run(Args { queue, concurrency, until_empty, lease, command, connect
     }
     let summary = tokio::select! {
         summary = worker.until(shift.drain.clone().cancelled_owned()).run() => summary?,
-        () = shift.obey(signals) => bail!("stopped before the server took every outcome; those messages will come again"),
+        () = shift.obey(signals) => bail!("the server did not take every outcome; those messages will come again"),
     };
     if let Some(fault) = shift.fault.get() {
         return Err(anyhow!("{fault}"));
@@ -104,7 +104,10 @@ impl Shift {
         let stop = async {
             tokio::select! { () = delivery.lease.lost() => {}, () = self.abort.cancelled() => {} }
         };
-        match process::run(command, delivery.payload.as_bytes(), stop).await {
+        let ending = process::run(command, delivery.payload.as_bytes(), stop).await;
+        // A payload seldom ends in a line break, so what `cat` prints would run together.
+        output::fresh_line();
+        match ending {
             Ok(Ending::Succeeded) => Ok(()),
             // A command that cannot print says nothing about its message.
             Ok(Ending::Failed { .. }) if timeout(Duration::from_millis(1), self.stdout_closed()).await.is_ok() => {
