@@ -24,6 +24,10 @@ pub enum Code {
     WrongStatus,
     /// The token no longer holds its message.
     StaleLease,
+    /// The saga is no longer at the revision that the write names.
+    RevisionConflict,
+    /// The saga is finished, and never changes again.
+    SagaFinished,
     /// The change would leave no admin with a key.
     LastAdmin,
     /// Something is over its size limit.
@@ -54,7 +58,12 @@ impl Code {
             Self::Unauthenticated => 401,
             Self::Forbidden => 403,
             Self::NotFound => 404,
-            Self::KeyConflict | Self::WrongStatus | Self::StaleLease | Self::LastAdmin => 409,
+            Self::KeyConflict
+            | Self::WrongStatus
+            | Self::StaleLease
+            | Self::RevisionConflict
+            | Self::SagaFinished
+            | Self::LastAdmin => 409,
             Self::TooLarge => 413,
             Self::IdempotencyMismatch => 422,
             Self::QueueFull | Self::Overloaded => 429,
@@ -94,6 +103,11 @@ impl Error {
     /// Names the field that the error is about.
     pub fn in_field(self, field: impl std::fmt::Display) -> Self {
         self.code.because(format!("{field}: {}", self.detail))
+    }
+
+    /// Names the object around the field that the error already names.
+    pub(crate) fn inside(self, object: impl std::fmt::Display) -> Self {
+        self.code.because(format!("{object}.{}", self.detail))
     }
 }
 

@@ -13,7 +13,7 @@ pub mod rules;
 pub mod tables;
 mod values;
 
-pub use access::{Caller, Grant, KeyHash};
+pub use access::{Actor, Caller, Grant, KeyHash};
 pub use api::*;
 pub use error::{Code, Error, Result, quote};
 pub use values::*;

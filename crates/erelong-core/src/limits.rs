@@ -30,6 +30,8 @@ pub const LEASE_MAX: Interval = Interval::from_secs(12 * 3600);
 pub const WAIT_MAX: Interval = Interval::from_secs(60);
 /// How long a success is remembered under its idempotency key.
 pub const RECEIPT_LIFE: Interval = Interval::from_secs(3600);
+/// How long a finished saga is kept.
+pub const SAGA_LIFE: Interval = Interval::from_secs(30 * 24 * 3600);
 
 pub(crate) fn check_batch(field: &str, count: usize) -> Result<()> {
     if count > BATCH_MAX {

@@ -39,6 +39,10 @@ pub use erelong_core::{
     Release, Reply, Reschedule, Result, Selector, SendReply, SendRequest, Sent, Settings, SettingsChange, Settled,
     Settlement, Status, StatusFilter, Target, Time, Token, Visibility, limits,
 };
+pub use erelong_core::{
+    Blocked, BlockedFilter, CommitRequest, Committed, Operation, OperationResult, Saga, SagaFilter, SagaId, SagaPage,
+    SagaPhase, SagaWrite, Timeout,
+};
 pub use erelong_core::{Grant, Grants, KeyInfo, NewKey, PrincipalChange, PrincipalInfo, PrincipalPage};
 pub use erelong_store::{Clock, LocalOptions, OpenError, Store, TimeSource};
 pub use handle::Erelong;

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Actor;
+
 /// Who sends a request. Every request names its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Caller {
@@ -16,6 +18,10 @@ pub enum Caller {
     Upkeep,
     /// The protected identity, which may run journal commands and reads and nothing else.
     Journal,
+    /// The sweep, which may only read and mend the index of due sagas.
+    Sweep,
+    /// A job acting as the creator of some sagas, which may only expire those.
+    Creator(Actor),
 }
 
 impl Caller {

@@ -11,9 +11,10 @@ use crate::{Code, Error, Name, Result, quote};
 
 /// An identity's number, which is never reused: a principal that is deleted and created again gets a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct Actor(pub u64);
+pub struct Actor(pub u64);
 
 impl Actor {
+    /// The program that opened the store.
     pub const OWNER: Self = Self(0);
     /// The engine's own callers.
     pub const ENGINE: Self = Self(u64::MAX);
@@ -46,6 +47,11 @@ impl Identity {
             return Ok(Some(Self::OWNER));
         }
         Ok(StoredPrincipal::load(tables, actor).await?.map(|principal| principal.identity))
+    }
+
+    /// The identity with this number as it is now. One that was deleted is left with no rights.
+    pub(super) async fn remains_of(tables: &mut impl ReadTables, actor: Actor) -> Result<Self> {
+        Ok(Self::load(tables, actor).await?.unwrap_or(Self { actor, ..Self::ENGINE }))
     }
 
     pub fn name(&self) -> &str {

@@ -11,6 +11,7 @@ mod table;
 pub use caller::{Caller, KeyHash};
 pub(crate) use grant::Action;
 pub use grant::Grant;
-pub(crate) use identity::{Actor, Identity, Scope};
+pub use identity::Actor;
+pub(crate) use identity::{Identity, Scope};
 pub(crate) use principal::{StoredKey, StoredPrincipal, has_keyed_admin};
 pub(crate) use table::{authorize_command, authorize_query};

@@ -5,7 +5,9 @@ use super::{Action, Identity};
 use crate::journal::JournalCommand;
 use crate::rules::journals;
 use crate::tables::ReadTables;
-use crate::{Caller, Code, Command, Name, OnConflict, Query, Result, Selector};
+use crate::{
+    Caller, Code, Command, DueSaga, Name, NewMessage, OnConflict, Operation, Query, Result, SagaId, SagaWrite, Selector,
+};
 
 /// The callers to whom a request is open.
 #[derive(Clone, Copy)]
@@ -15,6 +17,9 @@ enum Audience<'a> {
     Owner,
     Upkeep,
     Journal,
+    Sweep,
+    /// The creator that each of these names.
+    CreatorOf(&'a [DueSaga]),
 }
 
 #[derive(Clone, Copy)]
@@ -26,10 +31,28 @@ enum Right<'a> {
     To(&'a [Action], &'a str),
     /// Any grant on this queue.
     ToSee(&'a Name),
+    /// What this saga write needs.
+    ToStep(&'a SagaId, &'a SagaWrite),
+    /// What each of these would need as a call of its own.
+    ToCommit(&'a [Operation]),
 }
 
 fn on<'a>(subject: &'a impl AsRef<str>, actions: &'a [Action]) -> Audience<'a> {
     Audience::Public(Right::To(actions, subject.as_ref()))
+}
+
+fn sending(messages: &[NewMessage]) -> &'static [Action] {
+    let replaces = messages.iter().any(|message| message.on_conflict == OnConflict::Replace);
+    if replaces { &[Action::Send, Action::Edit] } else { &[Action::Send] }
+}
+
+fn right_to(operation: &Operation) -> Right<'_> {
+    match operation {
+        Operation::Complete { queue, .. } => Right::To(&[Action::Lease], queue.as_str()),
+        Operation::Send { queue, message } => Right::To(sending(std::slice::from_ref(message)), queue.as_str()),
+        Operation::Cancel { queue, .. } => Right::To(&[Action::Edit], queue.as_str()),
+        Operation::Saga { id, write } => Right::ToStep(id, write),
+    }
 }
 
 /// Counting the messages whose header or error has some text would spell that text out, so it needs `read:`.
@@ -44,10 +67,7 @@ pub(crate) async fn authorize_command(
     command: &Command,
 ) -> Result<Identity> {
     let audience = match command {
-        Command::Send { queue, request } => {
-            let replaces = request.messages.iter().any(|message| message.on_conflict == OnConflict::Replace);
-            on(queue, if replaces { &[Action::Send, Action::Edit] } else { &[Action::Send] })
-        }
+        Command::Send { queue, request } => on(queue, sending(&request.messages)),
         Command::Lease { queue, .. } | Command::Settle { queue, .. } => on(queue, &[Action::Lease]),
         Command::Reschedule { queue, .. } | Command::Cancel { queue, .. } => on(queue, &[Action::Edit]),
         Command::Redrive { queue, request } => managing(queue, &request.selector),
@@ -58,6 +78,11 @@ pub(crate) async fn authorize_command(
         Command::Upkeep(_) => Audience::Upkeep,
         Command::Journal(JournalCommand::BootstrapIdentity) => Audience::Public(Right::Admin),
         Command::Journal(_) => Audience::Journal,
+        Command::WriteSaga { id, request } => Audience::Public(Right::ToStep(id, request)),
+        Command::DeleteSaga { id } => on(id, &[Action::Saga]),
+        Command::Commit(request) => Audience::Public(Right::ToCommit(&request.operations)),
+        Command::ExpireSagas(sagas) => Audience::CreatorOf(sagas),
+        Command::MendDue(_) => Audience::Sweep,
     };
     admit(tables, caller, audience).await
 }
@@ -68,6 +93,9 @@ pub(crate) async fn authorize_query(tables: &mut impl ReadTables, caller: &Calle
         Query::Queue { queue } => Audience::Public(Right::ToSee(queue)),
         Query::Queues(_) | Query::Clock | Query::Authenticate => Audience::Public(Right::None),
         Query::Journal(_) => Audience::Journal,
+        Query::Saga { id } => on(id, &[Action::Saga]),
+        Query::Sagas { .. } => Audience::Public(Right::None),
+        Query::DueSagas { .. } => Audience::Sweep,
         Query::Principal { .. } | Query::Principals(_) => Audience::Public(Right::Admin),
         Query::HasAdminKey => Audience::Owner,
     };
@@ -78,7 +106,10 @@ async fn admit(tables: &mut impl ReadTables, caller: &Caller, audience: Audience
     match (caller, audience) {
         (Caller::Key(hash), Audience::Public(right)) => right.held_by(authenticate(tables, hash).await?),
         (Caller::Owner, Audience::Public(_) | Audience::Owner) => Ok(Identity::OWNER),
-        (Caller::Upkeep, Audience::Upkeep) => Ok(Identity::ENGINE),
+        (Caller::Upkeep, Audience::Upkeep) | (Caller::Sweep, Audience::Sweep) => Ok(Identity::ENGINE),
+        (&Caller::Creator(actor), Audience::CreatorOf(sagas)) if sagas.iter().all(|saga| saga.creator == actor) => {
+            Identity::remains_of(tables, actor).await
+        }
         (Caller::Journal, Audience::Journal) => journals::admit(tables).await.map(|()| Identity::ENGINE),
         _ => Err(Code::Forbidden.because("this request is not open to this kind of caller")),
     }
@@ -86,6 +117,10 @@ async fn admit(tables: &mut impl ReadTables, caller: &Caller, audience: Audience
 
 impl Right<'_> {
     fn held_by(self, identity: Identity) -> Result<Identity> {
+        self.check(&identity).map(|()| identity)
+    }
+
+    fn check(self, identity: &Identity) -> Result<()> {
         match self {
             Self::None => {}
             Self::Admin if identity.is_admin() => {}
@@ -93,7 +128,16 @@ impl Right<'_> {
             Self::To(actions, subject) => actions.iter().try_for_each(|&action| identity.require(action, subject))?,
             Self::ToSee(queue) if Action::ON_QUEUES.iter().any(|&action| identity.may(action, queue.as_str())) => {}
             Self::ToSee(queue) => return Err(identity.lacks(&format!("a grant on the queue {queue}"))),
+            Self::ToStep(id, write) => {
+                identity.require(Action::Saga, id.as_str())?;
+                write.new_timeout().map_or(Ok(()), |timeout| identity.require(Action::Send, timeout.queue.as_str()))?;
+            }
+            Self::ToCommit(operations) => {
+                for (index, operation) in operations.iter().enumerate() {
+                    right_to(operation).check(identity).map_err(Operation::blame(index))?;
+                }
+            }
         }
-        Ok(identity)
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::json::present;
+use crate::tables::Weight;
 use crate::values::PayloadFields;
 use crate::{Error, Headers, Interval, Key, MessageId, Name, Payload, Result, Time, Token, Visibility};
 
@@ -76,6 +77,15 @@ pub struct Message {
     pub token: Option<Token>,
     /// When its lease runs out.
     pub leased_until: Option<Time>,
+}
+
+impl Message {
+    /// An upper bound on its bytes in a reply.
+    pub(crate) fn wire_bytes_max(&self) -> usize {
+        let text = self.headers.bytes() + self.headers.len() + self.last_error.as_ref().map_or(0, String::len);
+        let key = self.key.as_ref().map_or(0, |key| 2 * key.as_str().len());
+        Weight::ENVELOPE_BYTES + self.payload.as_ref().map_or(0, Payload::wire_bytes) + 6 * text + key
+    }
 }
 
 #[derive(Deserialize)]

@@ -2,6 +2,7 @@
 
 mod bulk;
 mod clock;
+mod commit;
 mod lease;
 mod message;
 mod paging;
@@ -9,12 +10,16 @@ mod principal;
 mod queue;
 mod reply;
 mod request;
+mod saga;
 mod selector;
 mod send;
 mod settings;
+mod sweep;
+mod timeout;
 
 pub use bulk::{Purge, Redrive};
 pub use clock::{ClockKind, ClockMove, ClockReading};
+pub use commit::{CommitRequest, Committed, Operation, OperationResult};
 pub use lease::{DeadLetter, Extend, Fail, LeaseRequest, Leased, Release, Settled, Settlement};
 pub use message::{Message, MessagePage, Reschedule, Status, Target};
 pub use paging::Paging;
@@ -22,6 +27,9 @@ pub use principal::{Grants, KeyInfo, NewKey, PrincipalChange, PrincipalInfo, Pri
 pub use queue::{Counts, QueueInfo, QueuePage};
 pub use reply::{Count, Done, Reply};
 pub use request::{Chore, Command, Query, Request};
+pub use saga::{Blocked, BlockedFilter, Saga, SagaFilter, SagaPage, SagaPhase, SagaWrite};
 pub use selector::{Selector, StatusFilter};
 pub use send::{Body, NewMessage, OnConflict, Outcome, SendReply, SendRequest, Sent};
 pub use settings::{Backoff, BackoffChange, QueueKind, Settings, SettingsChange};
+pub use sweep::{DueKey, DuePage, DueSaga, Expired, Expiry, SweepCursor};
+pub use timeout::Timeout;

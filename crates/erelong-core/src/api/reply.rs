@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::journal::{Catalog, Content, Fence, Found, Header};
 use crate::{
-    ClockReading, Code, Error, KeyInfo, Leased, Message, MessagePage, NewKey, PrincipalInfo, PrincipalPage, QueueInfo,
-    QueuePage, Result, SendReply, Settled,
+    ClockReading, Code, Committed, DuePage, Error, Expired, KeyInfo, Leased, Message, MessagePage, NewKey,
+    PrincipalInfo, PrincipalPage, QueueInfo, QueuePage, Result, Saga, SagaPage, SendReply, Settled,
 };
 
 /// How many messages were, or would be, changed.
@@ -74,6 +74,11 @@ replies! {
     NewKey(NewKey),
     Clock(ClockReading),
     Done(Done),
+    Saga(Saga),
+    Sagas(SagaPage),
+    Committed(Committed),
+    DueSagas(DuePage),
+    Expired(Expired),
     JournalHeader(Header),
     JournalFound(Found),
     JournalFence(Fence),

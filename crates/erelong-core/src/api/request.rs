@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::journal::{self, JournalCommand, JournalQuery};
 use crate::rules::Ticket;
 use crate::{
-    Caller, ClockKind, ClockMove, IdempotencyKey, Interval, KeyHash, LeaseRequest, Name, Paging, PrincipalChange,
-    Purge, QueueId, Redrive, Reschedule, Result, Selector, SendRequest, SettingsChange, Settlement, Target, limits,
+    Caller, ClockKind, ClockMove, CommitRequest, DueKey, DueSaga, IdempotencyKey, Interval, KeyHash, LeaseRequest,
+    Name, Paging, PrincipalChange, Purge, QueueId, Redrive, Reschedule, Result, SagaFilter, SagaId, SagaWrite,
+    Selector, SendRequest, SettingsChange, Settlement, SweepCursor, Target, limits,
 };
 
 /// A write.
@@ -44,6 +45,17 @@ pub enum Command {
     Upkeep(Chore),
     /// A write to the engine's journals.
     Journal(JournalCommand),
+    /// Starts or steps a saga, by compare-and-set. Replies [`Saga`](crate::Saga).
+    WriteSaga { id: SagaId, request: SagaWrite },
+    /// Erases a saga in any phase, with no timeout. Replies the [`Saga`](crate::Saga) as it was.
+    DeleteSaga { id: SagaId },
+    /// Applies several operations, all or none. Replies [`Committed`](crate::Committed).
+    Commit(CommitRequest),
+    /// Times out those of up to 1,000 sagas that are due and still as the sweep found them. Only
+    /// [`Caller::Creator`] may, and all must be its own. Replies [`Expired`](crate::Expired).
+    ExpireSagas(Vec<DueSaga>),
+    /// Rewrites or deletes entries that the sweep could not read. Only it may. Replies [`Done`](crate::Done).
+    MendDue(Vec<DueKey>),
 }
 
 /// What a step of upkeep looks after.
@@ -53,6 +65,10 @@ pub enum Chore {
     Queue(QueueId),
     /// Forgets old receipts.
     Receipts,
+    /// Returns blocked sagas to the due index once what blocked them is mended.
+    BlockedSagas,
+    /// Removes sagas that finished 30 days ago.
+    FinishedSagas,
 }
 
 impl Command {
@@ -66,9 +82,14 @@ impl Command {
             Self::Redrive { request, .. } => request.selector.check_for_change(request.all),
             Self::Purge { request, .. } => request.selector.check_for_change(request.all),
             Self::Principal { change, .. } => change.check(),
+            Self::WriteSaga { id, request } => request.check(id),
+            Self::Commit(request) => request.check(),
+            Self::ExpireSagas(sagas) => limits::check_batch("sagas", sagas.len()),
+            Self::MendDue(keys) => limits::check_batch("keys", keys.len()),
             Self::Cancel { .. }
             | Self::Configure { .. }
             | Self::DeleteQueue { .. }
+            | Self::DeleteSaga { .. }
             | Self::MoveClock(_)
             | Self::Initialize(_)
             | Self::Journal(_)
@@ -89,6 +110,8 @@ impl Command {
     pub fn new_bytes(&self) -> usize {
         match self {
             Self::Send { request, .. } => request.bytes() + request.messages.len(),
+            Self::WriteSaga { id, request } => request.new_bytes(id),
+            Self::Commit(request) => request.new_bytes(),
             _ => 0,
         }
     }
@@ -120,6 +143,12 @@ pub enum Query {
     Authenticate,
     /// A read of the engine's journals.
     Journal(JournalQuery),
+    /// Replies [`Saga`](crate::Saga).
+    Saga { id: SagaId },
+    /// Replies [`SagaPage`](crate::SagaPage).
+    Sagas { filter: SagaFilter, paging: Paging },
+    /// Replies a [`DuePage`](crate::DuePage) of up to `limit` entries, at most 1,000. Only the sweep may ask.
+    DueSagas { cursor: SweepCursor, limit: u32 },
     /// Replies a [`Count`](crate::Count) of 1 if some admin has a key, or else 0. Only the owner may ask.
     HasAdminKey,
 }

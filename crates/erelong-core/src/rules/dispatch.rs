@@ -2,7 +2,7 @@
 
 use super::messages::{self, Leases, Progress};
 use super::receipt::{self, Recalled};
-use super::{Stamp, clock, journals, principals, queues};
+use super::{Stamp, clock, commit, journals, principals, queues, sagas};
 use crate::access::{Identity, authorize_command, authorize_query, has_keyed_admin};
 use crate::tables::{ReadTables, Tables};
 use crate::{Caller, Chore, ClockReading, Code, Command, Count, Done, Query, Reply, Request, Result, Time};
@@ -89,7 +89,15 @@ async fn run(
         Command::Journal(command) => journals::apply(tables, command).await?.into(),
         Command::Upkeep(Chore::Queue(queue)) => messages::upkeep(tables, now, *queue).await?.into(),
         Command::Upkeep(Chore::Receipts) => receipt::forget_old(tables, now).await?.into(),
+        Command::Upkeep(Chore::BlockedSagas) => sagas::release(tables, stamp).await?.into(),
+        Command::Upkeep(Chore::FinishedSagas) => sagas::remove_old(tables, stamp).await?.into(),
+        Command::WriteSaga { id, request } => sagas::write(tables, stamp, who, id, request).await?.into(),
+        Command::DeleteSaga { id } => sagas::delete(tables, stamp, id).await?.into(),
+        Command::Commit(request) => commit::commit(tables, stamp, who, &request.operations).await?.into(),
+        Command::ExpireSagas(due) => sagas::expire(tables, stamp, who, due).await?.into(),
+        Command::MendDue(keys) => sagas::mend(tables, keys).await?.into(),
     };
+    sagas::notice_room_after(tables, command).await?;
     Ok(applied.shown_to(who))
 }
 
@@ -106,6 +114,9 @@ pub async fn read(tables: &mut impl ReadTables, now: Time, caller: &Caller, quer
         Query::Journal(query) => journals::read(tables, query).await?,
         Query::Principal { name } => principals::show(tables, name).await?.into(),
         Query::Principals(paging) => principals::list(tables, paging).await?.into(),
+        Query::Saga { id } => sagas::show(tables, id).await?.into(),
+        Query::Sagas { filter, paging } => sagas::list(tables, &who, *filter, paging).await?.into(),
+        Query::DueSagas { cursor, limit } => sagas::due_page(tables, now, cursor, *limit).await?.into(),
         Query::Clock => ClockReading { now }.into(),
         Query::Authenticate => Done {}.into(),
         Query::HasAdminKey => Count { count: has_keyed_admin(tables).await?.into() }.into(),

@@ -4,12 +4,14 @@
 //! the same stamps leave the same rows on any machine.
 
 mod clock;
+mod commit;
 mod dispatch;
 pub(crate) mod journals;
 mod messages;
 mod principals;
 mod queues;
 mod receipt;
+mod sagas;
 mod stamp;
 
 pub use clock::manual_time;

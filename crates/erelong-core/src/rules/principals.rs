@@ -86,6 +86,11 @@ async fn revoke_key(tables: &mut impl Tables, name: &Name, id: &Name) -> Result<
 
 /// Every change to a principal passes here.
 async fn store(tables: &mut impl Tables, old: Option<&StoredPrincipal>, new: Option<&StoredPrincipal>) -> Result<()> {
+    if let (Some(old), Some(new)) = (old, new)
+        && old.identity != new.identity
+    {
+        super::sagas::recheck_creator(tables, new.identity.actor).await?;
+    }
     StoredPrincipal::replace(tables, old, new).await
 }
 

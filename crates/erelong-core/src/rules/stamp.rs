@@ -25,6 +25,7 @@ pub(crate) enum Draw {
     LeaseNonce,
     Jitter,
     KeyId,
+    SagaRemoval,
 }
 
 impl Stamp {

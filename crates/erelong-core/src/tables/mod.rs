@@ -15,7 +15,7 @@ use std::ops::Range;
 use bytes::Bytes;
 pub use queue::{Queue, Timer, Timetable};
 pub use record::{Family, RecordKey};
-pub(crate) use record::{load, save};
+pub(crate) use record::{decode, encode, load, save};
 pub use state::{KeyRole, LastError, Phase, Row, State, Weight};
 
 use crate::{Body, Counts, Key, Name, QueueId, Result, Seq, Settings, Status, Time};
@@ -42,6 +42,15 @@ pub enum Erase {
 pub trait ReadTables {
     /// The record under `key`.
     async fn record(&mut self, key: &RecordKey) -> Result<Option<Bytes>>;
+
+    /// The record under each of `keys`. Tables that pay for each call should read them at once.
+    async fn records_at(&mut self, keys: &[RecordKey]) -> Result<Vec<Option<Bytes>>> {
+        let mut records = Vec::with_capacity(keys.len());
+        for key in keys {
+            records.push(self.record(key).await?);
+        }
+        Ok(records)
+    }
 
     /// The first `limit` records in `keys`, which lie within one family.
     async fn records(&mut self, keys: Range<&RecordKey>, limit: usize) -> Result<Vec<(RecordKey, Bytes)>>;
@@ -72,6 +81,14 @@ pub trait ReadTables {
 pub trait Tables: ReadTables {
     /// Writes a record, or with `None` deletes it.
     async fn set_record(&mut self, key: &RecordKey, value: Option<&[u8]>) -> Result<()>;
+
+    /// Writes or deletes each record, in order. Tables that pay for each call should do them at once.
+    async fn set_records(&mut self, records: &[(RecordKey, Option<Vec<u8>>)]) -> Result<()> {
+        for (key, value) in records {
+            self.set_record(key, value.as_deref()).await?;
+        }
+        Ok(())
+    }
 
     /// The first `limit` keys of a [timeline](Family::is_timeline) whose time is at or before `until`.
     async fn timeline(&mut self, family: Family, until: Time, limit: usize) -> Result<Vec<RecordKey>>;

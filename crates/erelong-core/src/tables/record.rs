@@ -24,6 +24,20 @@ pub enum Family {
     PrincipalName = 6,
     /// The numbers of the admins that have a key.
     KeyedAdmin = 7,
+    /// Sagas, by phase or reason for being blocked, then id.
+    Saga = 16,
+    /// Large states and timeout messages, by saga.
+    SagaPart = 17,
+    /// The sagas that have a deadline and are not blocked, by when they are due.
+    SagaDue = 18,
+    /// Blocked sagas, by cause.
+    SagaBlocked = 19,
+    /// How many sagas wait for room, by queue.
+    SagaWaitlist = 20,
+    /// The causes of blocks that may have been mended. Each is due at once.
+    SagaRecheck = 21,
+    /// When finished sagas are removed.
+    SagaRemoval = 22,
     /// The protected identity. This family and the next three are version 1 of journals; another takes new numbers.
     JournalIdentity = 32,
     /// The list of journals.
@@ -37,12 +51,12 @@ pub enum Family {
 impl Family {
     /// Whether its keys start with a time, and its records are taken from the front as that time comes.
     pub fn is_timeline(self) -> bool {
-        matches!(self, Self::ReceiptExpiry)
+        matches!(self, Self::ReceiptExpiry | Self::SagaDue | Self::SagaRecheck | Self::SagaRemoval)
     }
 
     /// Whether it can hold millions of records whose keys are in no useful order.
     pub fn is_scattered(self) -> bool {
-        matches!(self, Self::Receipt)
+        matches!(self, Self::Receipt | Self::Saga | Self::SagaPart | Self::SagaBlocked)
     }
 }
 
@@ -89,14 +103,20 @@ impl RecordKey {
     }
 }
 
-pub(crate) async fn load<T: DeserializeOwned>(tables: &mut impl ReadTables, key: &RecordKey) -> Result<Option<T>> {
-    let Some(bytes) = tables.record(key).await? else { return Ok(None) };
-    postcard::from_bytes(&bytes).map(Some).map_err(|cause| {
-        Code::Unavailable
-            .because(format!("a stored {:?} record cannot be read ({cause}); restore a backup", key.family))
+pub(crate) fn decode<T: DeserializeOwned>(family: Family, bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(|cause| {
+        Code::Unavailable.because(format!("a stored {family:?} record cannot be read ({cause}); restore a backup"))
     })
 }
 
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, Vec::with_capacity(64)).expect("records have a binary form")
+}
+
+pub(crate) async fn load<T: DeserializeOwned>(tables: &mut impl ReadTables, key: &RecordKey) -> Result<Option<T>> {
+    tables.record(key).await?.map(|bytes| decode(key.family, &bytes)).transpose()
+}
+
 pub(crate) async fn save(tables: &mut impl Tables, key: &RecordKey, value: &impl Serialize) -> Result<()> {
-    tables.set_record(key, Some(&postcard::to_stdvec(value).expect("records have a binary form"))).await
+    tables.set_record(key, Some(&encode(value))).await
 }

@@ -78,7 +78,7 @@ impl Weight {
     /// The bytes in one unit.
     pub const UNIT_BYTES: usize = 8 << 10;
     /// Covers a message's id, queue, times, token and field names.
-    const ENVELOPE_BYTES: usize = 640;
+    pub(crate) const ENVELOPE_BYTES: usize = 640;
 
     pub(crate) fn of_body(body: &Body) -> Self {
         Self::of(body.wire_bytes_max() + Self::ENVELOPE_BYTES)

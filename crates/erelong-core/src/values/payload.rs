@@ -92,11 +92,18 @@ impl Payload {
         Ok(())
     }
 
+    fn as_raw<E: serde::ser::Error>(&self) -> Result<&RawValue, E> {
+        serde_json::from_slice(&self.bytes).map_err(E::custom)
+    }
+
+    fn from_raw(raw: Box<RawValue>) -> Self {
+        Self { bytes: Box::<str>::from(raw).into_boxed_bytes().into(), is_json: true }
+    }
+
     /// Writes the payload as the `payload` or `payload_base64` of an object.
     pub(crate) fn serialize_into<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
         if self.is_json {
-            let raw: &RawValue = serde_json::from_slice(&self.bytes).map_err(serde::ser::Error::custom)?;
-            map.serialize_entry("payload", raw)
+            map.serialize_entry("payload", self.as_raw()?)
         } else {
             map.serialize_entry("payload_base64", &STANDARD.encode(&self.bytes))
         }
@@ -110,9 +117,7 @@ impl PayloadFields {
     pub fn optional(self) -> Result<Option<Payload>> {
         match self {
             Self(None, None) => Ok(None),
-            Self(Some(raw), None) => {
-                Ok(Some(Payload { bytes: Box::<str>::from(raw).into_boxed_bytes().into(), is_json: true }))
-            }
+            Self(Some(raw), None) => Ok(Some(Payload::from_raw(raw))),
             Self(None, Some(text)) => match STANDARD_PAD_INDIFFERENT.decode(text) {
                 Ok(bytes) => Ok(Some(Payload::binary(bytes))),
                 Err(cause) => Err(Error::invalid(format!("`payload_base64` is not standard base64: {cause}"))),
@@ -123,6 +128,34 @@ impl PayloadFields {
 
     pub fn required(self) -> Result<Payload> {
         self.optional()?.ok_or_else(|| Error::invalid("`payload` is missing; give it, or `payload_base64` for bytes"))
+    }
+}
+
+/// For a field that is any JSON value, `null` included.
+pub(crate) mod raw_json {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Payload;
+
+    pub fn serialize<S: Serializer>(value: &Payload, serializer: S) -> Result<S::Ok, S::Error> {
+        value.as_raw()?.serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Payload, D::Error> {
+        Deserialize::deserialize(deserializer).map(Payload::from_raw)
+    }
+
+    /// For such a field that may be left out.
+    pub mod optional {
+        use super::{Deserializer, Payload, Serialize, Serializer};
+
+        pub fn serialize<S: Serializer>(value: &Option<Payload>, serializer: S) -> Result<S::Ok, S::Error> {
+            value.as_ref().map(Payload::as_raw).transpose()?.serialize(serializer)
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Payload>, D::Error> {
+            super::deserialize(deserializer).map(Some)
+        }
     }
 }
 

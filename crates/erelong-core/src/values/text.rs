@@ -63,6 +63,11 @@ checked_text! {
 }
 
 checked_text! {
+    /// A saga's id: 1 to 512 bytes without control characters.
+    SagaId, check_key
+}
+
+checked_text! {
     /// What makes a repeated write count once: 1 to 512 bytes without control characters.
     IdempotencyKey, check_plain_text
 }
@@ -86,7 +91,7 @@ fn check_name(text: &str) -> Result<(), &'static str> {
 
 fn check_key(text: &str) -> Result<(), &'static str> {
     if matches!(text, "." | "..") {
-        return Err("cannot be a key, since a URL path cannot carry it; choose another");
+        return Err("cannot be a key or an id, since a URL path cannot carry it; choose another");
     }
     check_plain_text(text)
 }

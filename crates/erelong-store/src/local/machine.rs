@@ -127,6 +127,8 @@ impl Machine {
     fn plan(&mut self, chore: Chore) -> Result<(), DiskError> {
         let (change, removal) = match chore {
             Chore::Receipts => (None, self.tables.source.timeline_start(Family::ReceiptExpiry)?),
+            Chore::BlockedSagas => (self.tables.source.timeline_start(Family::SagaRecheck)?, None),
+            Chore::FinishedSagas => (None, self.tables.source.timeline_start(Family::SagaRemoval)?),
             Chore::Queue(id) => self.draft().queue(id).map_or((None, None), |(queue, timetable)| {
                 (
                     timetable.rewind(self.now).map(|_| self.now).or(timetable.next_change()),
@@ -144,7 +146,9 @@ impl Machine {
     /// Makes the round durable, and returns what readers may now see.
     pub fn commit(&mut self, disk: &mut Disk) -> Result<View, DiskError> {
         self.plan_queues(self.draft().changed_queues().collect())?;
-        self.plan(Chore::Receipts)?;
+        [Chore::Receipts, Chore::BlockedSagas, Chore::FinishedSagas]
+            .into_iter()
+            .try_for_each(|chore| self.plan(chore))?;
         self.tables.source.commit(disk)?;
         let snapshot = self.draft().snapshot().clone();
         Ok(View { snapshot, manual_time: self.manual_time, as_of: self.now, next_chore: self.agenda.next() })

@@ -142,7 +142,14 @@ impl Store for LocalStore {
 
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
         let (snapshot, now) = self.current().await?;
-        let is_small = !matches!(query, Query::Messages { .. } | Query::Queues(_) | Query::Principals(_));
+        let is_small = !matches!(
+            query,
+            Query::Messages { .. }
+                | Query::Queues(_)
+                | Query::Sagas { .. }
+                | Query::DueSagas { .. }
+                | Query::Principals(_)
+        );
         self.read_from(snapshot, is_small, move |tables| run(rules::read(tables, now, &caller, &query))).await
     }
 

@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use crate::limits::REQUEST_BYTES_MAX;
 use crate::{
-    ClockReading, Code, Command, Count, Done, Error, Leased, Message, MessagePage, Name, NewKey, Paging,
-    PrincipalChange, PrincipalInfo, PrincipalPage, Query, QueueInfo, QueuePage, Reply, Result, Selector, SendReply,
-    Settled, Target,
+    ClockReading, Code, Command, Committed, Count, Done, Error, Leased, Message, MessagePage, Name, NewKey, Paging,
+    PrincipalChange, PrincipalInfo, PrincipalPage, Query, QueueInfo, QueuePage, Reply, Result, Saga, SagaFilter,
+    SagaId, SagaPage, Selector, SendReply, Settled, Target,
 };
 
 pub(super) struct Route {
@@ -78,9 +78,15 @@ impl Route {
             Command::MoveClock(request) => {
                 Self::new::<ClockReading>(Method::POST, "/v1/clock").pace(Pace::Long).json(request)
             }
-            Command::Initialize(_) | Command::SetAdminKey(_) | Command::Upkeep(_) | Command::Journal(_) => {
-                Err(owner_only())
-            }
+            Command::WriteSaga { id, request } => Self::new::<Saga>(Method::POST, saga_path(id)).json(request),
+            Command::DeleteSaga { id } => Ok(Self::new::<Saga>(Method::DELETE, saga_path(id))),
+            Command::Commit(request) => Self::new::<Committed>(Method::POST, "/v1/commit").json(request),
+            Command::ExpireSagas(_)
+            | Command::MendDue(_)
+            | Command::Initialize(_)
+            | Command::SetAdminKey(_)
+            | Command::Upkeep(_)
+            | Command::Journal(_) => Err(owner_only()),
         }
     }
 
@@ -98,9 +104,11 @@ impl Route {
             Query::Principals(paging) => {
                 Self::new::<PrincipalPage>(Method::GET, search("/v1/principals".into(), &Selector::default(), paging))
             }
+            Query::Saga { id } => Self::new::<Saga>(Method::GET, saga_path(id)),
+            Query::Sagas { filter, paging } => Self::new::<SagaPage>(Method::GET, saga_search(*filter, paging)),
             Query::Clock => Self::new::<ClockReading>(Method::GET, "/v1/clock"),
             Query::Authenticate => Self::new::<Done>(Method::GET, "/v1/clock"),
-            Query::HasAdminKey | Query::Journal(_) => return Err(owner_only()),
+            Query::HasAdminKey | Query::Journal(_) | Query::DueSagas { .. } => return Err(owner_only()),
         })
     }
 
@@ -176,6 +184,17 @@ fn message_path(queue: &Name, target: &Target) -> String {
         Target::Id(id) => format!("/v1/queues/{queue}/messages/{id}"),
         Target::Key(key) => format!("/v1/queues/{queue}/keys/{}", utf8_percent_encode(key.as_str(), NON_ALPHANUMERIC)),
     }
+}
+
+fn saga_path(id: &SagaId) -> String {
+    format!("/v1/sagas/{}", utf8_percent_encode(id.as_str(), NON_ALPHANUMERIC))
+}
+
+fn saga_search(SagaFilter { phase, blocked }: SagaFilter, paging: &Paging) -> String {
+    let mut path = search("/v1/sagas".into(), &Selector::default(), paging);
+    path.extend(phase.map(|phase| format!("&phase={phase}")));
+    path.extend(blocked.map(|blocked| format!("&blocked={blocked}")));
+    path
 }
 
 /// The parameters come from the selector's JSON, so that a new condition cannot be left out.

@@ -18,5 +18,5 @@ pub use lease::Leases;
 pub(super) use lease::lease;
 pub(super) use search::list;
 pub(super) use send::send;
-pub(super) use settle::settle;
+pub(super) use settle::{complete_held, settle};
 pub(super) use upkeep::{catch_up, upkeep};

@@ -37,10 +37,7 @@ pub(in crate::rules) async fn settle(
     let Some(queue) = tables.queue_named(name).await? else {
         return Ok(Settled { stale: verdicts(settlement).map(|(token, _)| token.clone()).collect() });
     };
-    let mut seqs: Vec<_> = verdicts(settlement).filter_map(|(token, _)| token.seq()).collect();
-    seqs.sort_unstable();
-    seqs.dedup();
-    let mut rows = tables.rows(queue.id, &seqs).await?;
+    let mut rows = claimed_rows(tables, &queue, verdicts(settlement).map(|(token, _)| token)).await?;
 
     let (mut stale, mut errors, mut next) = (Vec::new(), Vec::new(), 0);
     for (token, verdict) in verdicts(settlement) {
@@ -49,8 +46,7 @@ pub(in crate::rules) async fn settle(
             continue;
         };
         let state = row.state.at(stamp.now, &queue.settings);
-        let holds = state.holder.is_some_and(|nonce| Token::issue(queue.secret, nonce, row.seq) == *token);
-        match (holds, state.status(), verdict) {
+        match (holds(token, &queue, row.seq, &state), state.status(), verdict) {
             (true, Status::Completed, Verdict::Complete) => {}
             (false, ..) | (true, Status::Completed, _) => stale.push(token.clone()),
             _ => {
@@ -65,6 +61,44 @@ pub(in crate::rules) async fn settle(
     tables.update(queue.id, &rows).await?;
     tables.set_errors(queue.id, &errors).await?;
     Ok(Settled { stale })
+}
+
+/// Completes every token's message, or else none and returns the index of the first that does not hold its own.
+/// Unlike in a settlement, a repeated completion is stale, since what goes with it must not happen twice.
+pub(in crate::rules) async fn complete_held(
+    tables: &mut impl Tables,
+    now: Time,
+    name: &Name,
+    tokens: &[&Token],
+) -> Result<Option<usize>> {
+    let Some(queue) = tables.queue_named(name).await? else { return Ok(Some(0)) };
+    let mut rows = claimed_rows(tables, &queue, tokens.iter().copied()).await?;
+    let mut next = 0;
+    for (index, token) in tokens.iter().enumerate() {
+        let Some(row) = token.seq().and_then(|seq| find(&mut rows, seq, &mut next)) else { return Ok(Some(index)) };
+        let state = row.state.at(now, &queue.settings);
+        if !holds(token, &queue, row.seq, &state) || state.status() == Status::Completed {
+            return Ok(Some(index));
+        }
+        row.state = state.completed(now);
+    }
+    tables.update(queue.id, &rows).await?;
+    Ok(None)
+}
+
+async fn claimed_rows(
+    tables: &mut impl Tables,
+    queue: &Queue,
+    tokens: impl Iterator<Item = &Token>,
+) -> Result<Vec<Row>> {
+    let mut seqs: Vec<_> = tokens.filter_map(Token::seq).collect();
+    seqs.sort_unstable();
+    seqs.dedup();
+    tables.rows(queue.id, &seqs).await
+}
+
+fn holds(token: &Token, queue: &Queue, seq: Seq, state: &State) -> bool {
+    state.holder.is_some_and(|nonce| Token::issue(queue.secret, nonce, seq) == *token)
 }
 
 /// Tokens mostly come in the order they were leased, so the row after the last one is tried first.

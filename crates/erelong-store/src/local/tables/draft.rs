@@ -15,7 +15,7 @@ use super::source::{Rows, Source, decode_queue};
 use super::window::Window;
 use crate::local::disk::{Disk, DiskError, Slice, Snapshot};
 use crate::local::format::Malformed;
-use crate::local::format::keys;
+use crate::local::format::keys::{self, Address};
 use crate::local::format::page::{ChunkMap, Page, PageNumber};
 use crate::local::format::tally::Tally;
 
@@ -41,7 +41,7 @@ pub struct Draft {
 
 enum Undo {
     Page(QueueId, PageNumber, Arc<Page>),
-    Timeline(Family),
+    Timeline(Family, Address),
 }
 
 impl Draft {
@@ -84,7 +84,13 @@ impl Draft {
         while let Some(undo) = self.undo.pop() {
             match undo {
                 Undo::Page(queue, number, page) => drop(self.pages.insert((queue, number), page)),
-                Undo::Timeline(family) => drop(self.timelines.remove(&family)),
+                Undo::Timeline(family, address) => {
+                    let (window, batch) = self.timeline(family);
+                    // A new window will meet the failure again, and report it.
+                    if window.reread(batch, address).is_err() {
+                        self.timelines.remove(&family);
+                    }
+                }
             }
         }
     }
@@ -153,9 +159,10 @@ impl Draft {
 
     pub(super) fn set_record(&mut self, key: &RecordKey, value: Option<Slice>) {
         if key.family().is_timeline() {
-            self.undo.push(Undo::Timeline(key.family()));
+            let address = keys::record(key);
+            self.undo.push(Undo::Timeline(key.family(), address.clone()));
             let (window, batch) = self.timeline(key.family());
-            window.set(batch, keys::record(key), value);
+            window.set(batch, address, value);
         } else {
             self.batch.set(keys::record(key), value);
         }

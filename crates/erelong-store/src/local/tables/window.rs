@@ -33,15 +33,24 @@ impl Window {
 
     /// Writes a row of the index, or with `None` deletes it.
     pub fn set(&mut self, batch: &mut Batch, address: Address, value: Option<Slice>) {
-        if value.is_none() {
-            self.keys.remove(&address.key);
-        } else if address.key < self.unread.from {
-            self.keys.insert(address.key.clone());
+        self.note(&address.key, value.is_some());
+        batch.set(address, value);
+    }
+
+    /// Follows a row whose write was taken back.
+    pub fn reread(&mut self, batch: &Batch, address: Address) -> Result<(), DiskError> {
+        batch.get(&address).map(|row| self.note(&address.key, row.is_some()))
+    }
+
+    fn note(&mut self, key: &Slice, exists: bool) {
+        if !exists {
+            self.keys.remove(key);
+        } else if *key < self.unread.from {
+            self.keys.insert(key.clone());
             if self.keys.len() > KEYS_MAX {
                 self.unread.from = self.keys.pop_last().expect("the window is not empty");
             }
         }
-        batch.set(address, value);
     }
 
     /// The first `limit` keys for which `is_due`, which must hold for a key whenever it does for a later one.

@@ -1,5 +1,7 @@
 //! Strict JSON: errors name their field, and nothing malformed is read as something else.
 
+mod beside;
+
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -7,6 +9,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+pub(crate) use self::beside::{Beside, beside, once};
 use crate::limits::BATCH_MAX;
 use crate::{Error, Result};
 

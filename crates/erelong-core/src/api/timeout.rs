@@ -1,0 +1,88 @@
+//! The message that a saga sends at its deadline.
+
+use serde::de::MapAccess;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::json::{Beside, beside, once};
+use crate::limits::{HEADER_BYTES_MAX, HEADERS_MAX};
+use crate::{Code, Error, Name, NewMessage, Result, SagaId, Visibility};
+
+/// What a saga sends if it is still waiting at its deadline.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Timeout {
+    /// Where the message goes.
+    pub queue: Name,
+    /// A message without a key. Its `at` or `after` is the deadline.
+    #[serde(flatten)]
+    pub message: NewMessage,
+    /// Whether the deadline ends the saga. If not, the saga goes on waiting for its next step.
+    #[serde(rename = "final")]
+    pub is_final: bool,
+}
+
+impl Timeout {
+    /// The header that names the saga.
+    pub const ID_HEADER: &str = "saga-id";
+    /// The header that gives the revision that was waiting.
+    pub const REVISION_HEADER: &str = "saga-revision";
+
+    /// A timeout that ends its saga.
+    pub fn new(queue: Name, message: NewMessage) -> Self {
+        Self { queue, message, is_final: true }
+    }
+
+    /// Checks now whatever could stop the message at the deadline, when nobody would be there to hear of it.
+    pub(crate) fn check(&self, saga: &SagaId) -> Result<()> {
+        const OWN: [&str; 2] = [Timeout::ID_HEADER, Timeout::REVISION_HEADER];
+        const REVISION_DIGITS_MAX: usize = u64::MAX.ilog10() as usize + 1;
+
+        let headers = &self.message.body.headers;
+        if self.message.body.key.is_some() {
+            return Err(Error::invalid("key: a timeout is sent exactly once without one; remove it"));
+        }
+        self.message.check()?;
+        if self.message.visibility == Visibility::Immediate {
+            return Err(Error::invalid("after: a timeout needs a deadline; give `at` or `after`"));
+        }
+        if let Some(name) = OWN.iter().find(|own| headers.keys().any(|name| name.eq_ignore_ascii_case(own))) {
+            return Err(Error::invalid(format!("headers: the engine sets `{name}`; remove it")));
+        }
+        let count_max = HEADERS_MAX - OWN.len();
+        if headers.len() > count_max {
+            return Err(Error::invalid(format!(
+                "headers: the engine adds two of its own, so give at most {count_max}"
+            )));
+        }
+        let own_bytes = OWN.map(str::len).iter().sum::<usize>() + saga.as_str().len() + REVISION_DIGITS_MAX;
+        let bytes_max = HEADER_BYTES_MAX - own_bytes;
+        if headers.bytes() > bytes_max {
+            let detail = format!("headers: the engine adds two of its own, so give at most {bytes_max} bytes");
+            return Err(Code::TooLarge.because(detail));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct OwnFields {
+    queue: Option<Name>,
+    is_final: Option<bool>,
+}
+
+impl Beside for OwnFields {
+    fn take<'de, A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<bool, A::Error> {
+        match name {
+            "queue" => once(&mut self.queue, "queue", map),
+            "final" => once(&mut self.is_final, "final", map),
+            _ => Ok(false),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Timeout {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (own, message): (OwnFields, _) = beside(deserializer)?;
+        let queue = own.queue.ok_or_else(|| serde::de::Error::missing_field("queue"))?;
+        Ok(Self { queue, message, is_final: own.is_final.unwrap_or(true) })
+    }
+}

@@ -1,0 +1,44 @@
+//! Removing sagas 30 days after they finished.
+
+use super::head::Head;
+use super::keys::Shelf;
+use super::ledger::Ledger;
+use crate::limits::SAGA_LIFE;
+use crate::rules::Stamp;
+use crate::rules::stamp::Draw;
+use crate::tables::{self, Family, RecordKey, Tables};
+use crate::{Done, Result, SagaId};
+
+const STEP: usize = 1024;
+const ENTRIES_MAX: usize = 64;
+
+/// One entry for all sagas that finished together, which spares each a row of its own.
+pub(super) fn entry(stamp: Stamp, finished: &[(Shelf, SagaId)]) -> Option<(RecordKey, Vec<u8>)> {
+    let (_, first) = finished.first()?;
+    // The number tells commands apart, and the id the batches of one command.
+    let unique = [stamp.random(Draw::SagaRemoval, 0).to_be_bytes().as_slice(), first.as_str().as_bytes()].concat();
+    Some((RecordKey::timed(Family::SagaRemoval, stamp.now + SAGA_LIFE, &unique), tables::encode(&finished)))
+}
+
+pub(in crate::rules) async fn remove_old(tables: &mut impl Tables, stamp: Stamp) -> Result<Done> {
+    let entries = tables.timeline(Family::SagaRemoval, stamp.now, ENTRIES_MAX).await?;
+    let lists = tables.records_at(&entries).await?;
+    let (mut ledger, mut sagas) = (Ledger::default(), Vec::<(Shelf, SagaId)>::new());
+    for (entry, list) in entries.into_iter().zip(lists) {
+        sagas.extend(tables::decode::<Vec<_>>(Family::SagaRemoval, &list.unwrap_or_default())?);
+        ledger.set(entry, None);
+        if sagas.len() >= STEP {
+            break;
+        }
+    }
+    let keys: Vec<_> = sagas.iter().map(|(shelf, id)| shelf.key(id)).collect();
+    for ((_, id), bytes) in sagas.iter().zip(tables.records_at(&keys).await?) {
+        // It may have been deleted, and another have finished under its id since.
+        let head = bytes.and_then(|bytes| postcard::from_bytes::<Head>(&bytes).ok());
+        if head.as_ref().and_then(Head::finished_at).is_some_and(|at| at + SAGA_LIFE <= stamp.now) {
+            ledger.replace(id, head.as_ref(), None);
+        }
+    }
+    ledger.write(tables, stamp).await?;
+    Ok(Done {})
+}

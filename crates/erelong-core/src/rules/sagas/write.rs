@@ -1,0 +1,116 @@
+//! Starting, stepping and erasing sagas.
+
+use super::head::{Alarm, Head, Place, Stage};
+use super::keys;
+use super::ledger::Ledger;
+use super::parts::{Kind, Part};
+use super::read::{self, not_found};
+use crate::access::Identity;
+use crate::rules::Stamp;
+use crate::tables::Tables;
+use crate::{Code, Error, NewMessage, Result, Saga, SagaId, SagaPhase, SagaWrite, Time, Timeout, Visibility, quote};
+
+pub(in crate::rules) async fn write(
+    tables: &mut impl Tables,
+    stamp: Stamp,
+    who: &Identity,
+    id: &SagaId,
+    write: &SagaWrite,
+) -> Result<Saga> {
+    let mut steps = Steps::start(tables, &[id]).await?;
+    steps.take(stamp.now, who, id, write)?;
+    Ok(steps.finish(tables, stamp).await?.remove(0))
+}
+
+pub(in crate::rules) async fn delete(tables: &mut impl Tables, stamp: Stamp, id: &SagaId) -> Result<Saga> {
+    let (head, saga) = read::load(tables, id).await?;
+    let mut ledger = Ledger::default();
+    ledger.replace(id, Some(&head), None);
+    ledger.write(tables, stamp).await?;
+    Ok(saga)
+}
+
+/// One step each for several different sagas, which are loaded together and stored together.
+pub(in crate::rules) struct Steps<'a> {
+    old: std::vec::IntoIter<Option<Head>>,
+    new: Vec<(&'a SagaId, Head)>,
+    ledger: Ledger,
+}
+
+impl<'a> Steps<'a> {
+    pub async fn start(tables: &mut impl Tables, ids: &[&SagaId]) -> Result<Self> {
+        let old = keys::find(tables, ids).await?.into_iter();
+        Ok(Self { old, new: Vec::with_capacity(ids.len()), ledger: Ledger::default() })
+    }
+
+    /// Steps the next of the sagas that it started with, and returns the most bytes that takes in a reply.
+    pub fn take(&mut self, now: Time, who: &Identity, id: &'a SagaId, write: &SagaWrite) -> Result<usize> {
+        let old = self.old.next().expect("each step's saga was loaded");
+        compare(id, old.as_ref(), write)?;
+        let state = match (&write.state, &old) {
+            (Some(state), _) => self.ledger.part(Kind::State, id, state.as_bytes()),
+            (None, Some(old)) => old.state.clone(),
+            (None, None) => Part::of(b"null"),
+        };
+        let stage = match (write.phase, &write.timeout) {
+            (SagaPhase::Waiting, None) => Stage::Waiting(old.as_ref().and_then(Head::alarm).cloned()),
+            (SagaPhase::Waiting, Some(None)) => Stage::Waiting(None),
+            (SagaPhase::Waiting, Some(Some(timeout))) => Stage::Waiting(Some(self.arm(now, id, timeout)?)),
+            (SagaPhase::Completed, _) => Stage::Completed { at: now },
+            (SagaPhase::Cancelled, _) => Stage::Cancelled { at: now },
+            (SagaPhase::TimedOut, _) => unreachable!("a request is checked when it is made"),
+        };
+        let (creator, creator_name) = match &old {
+            Some(old) if write.new_timeout().is_none() => (old.creator, old.creator_name.clone()),
+            _ => (who.actor, who.name().to_owned()),
+        };
+        let new = Head { revision: write.revision + 1, creator, creator_name, state, stage };
+        self.ledger.replace(id, old.as_ref(), Some(&new));
+        let bytes = new.wire_bytes_max(id);
+        self.new.push((id, new));
+        Ok(bytes)
+    }
+
+    fn arm(&mut self, now: Time, id: &SagaId, timeout: &Timeout) -> Result<Alarm> {
+        let deadline = timeout.message.visibility.resolve(now).map_err(|error| error.inside("timeout"))?;
+        let Some(deadline) = deadline.filter(|&deadline| deadline > now) else {
+            let field = if matches!(timeout.message.visibility, Visibility::At(_)) { "at" } else { "after" };
+            return Err(Error::invalid(format!("timeout.{field}: the deadline is not after {now}; give a later one")));
+        };
+        let message = NewMessage { visibility: Visibility::Immediate, ..timeout.message.clone() };
+        let json = serde_json::to_vec(&message).expect("a message has a JSON form");
+        let message = self.ledger.part(Kind::Message, id, &json);
+        Ok(Alarm { queue: timeout.queue.clone(), deadline, is_final: timeout.is_final, message, place: Place::Due })
+    }
+
+    /// Stores the steps, and returns the sagas.
+    pub async fn finish(self, tables: &mut impl Tables, stamp: Stamp) -> Result<Vec<Saga>> {
+        self.ledger.write(tables, stamp).await?;
+        read::present(tables, &self.new.iter().map(|(id, head)| (*id, head)).collect::<Vec<_>>()).await
+    }
+}
+
+fn compare(id: &SagaId, old: Option<&Head>, write: &SagaWrite) -> Result<()> {
+    let saga = || quote(id.as_str());
+    match old {
+        Some(old) if old.phase() != SagaPhase::Waiting => Err(Code::SagaFinished.because(format!(
+            "saga {} is {}, and never changes again; start another",
+            saga(),
+            old.phase()
+        ))),
+        Some(old) if old.revision != write.revision => Err(Code::RevisionConflict.because(format!(
+            "saga {} is at revision {}, not {}; read it and decide again",
+            saga(),
+            old.revision,
+            write.revision
+        ))),
+        None if write.revision > 0 => Err(not_found(id)),
+        None if write.phase != SagaPhase::Waiting => {
+            Err(Error::invalid("phase: a saga starts as waiting; finish it with a second write"))
+        }
+        _ if write.phase != SagaPhase::Waiting && write.new_timeout().is_some() => {
+            Err(Error::invalid(format!("timeout: a {} saga never times out; leave it out", write.phase)))
+        }
+        _ => Ok(()),
+    }
+}
