@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 /// What to do with a request.
 pub enum Action {
     Forward,
-    /// Forwards it once this is cancelled.
+    /// Forwards it once this is cancelled, even if the client has gone.
     Hold(CancellationToken),
     /// Forwards it, waits for the reply, and hangs up.
     DropReply,
@@ -106,7 +106,7 @@ impl Proxy {
             request.write(&mut server).await?;
             let reply = tokio::select! {
                 reply = Frame::read(&mut server) => reply?,
-                _ = client.read_u8() => return Ok(()),
+                _ = client.read_u8(), if matches!(action, Action::Forward) => return Ok(()),
             };
             if matches!(action, Action::DropReply) {
                 return Ok(());

@@ -31,7 +31,7 @@ pub struct Delivery<T> {
 /// Tells a handler that its message may now be someone else's, so that it can stop.
 ///
 /// That is when the message was cancelled or leased again, when the store could not be reached for the length of the
-/// lease, or when the worker gave up draining.
+/// lease, or when the worker gave up draining or was dropped.
 #[derive(Clone, Debug)]
 pub struct LeaseSignal(pub(super) CancellationToken);
 

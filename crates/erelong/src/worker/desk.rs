@@ -151,3 +151,10 @@ impl Desk {
         self.holds.get_mut(&id).filter(|hold| hold.token == *token)
     }
 }
+
+/// Handlers go with a worker that is dropped, but threads and processes that they started may still listen.
+impl Drop for Desk {
+    fn drop(&mut self) {
+        self.holds.values().for_each(|hold| hold.lost.cancel());
+    }
+}

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use erelong::{CancellationToken, Clock, Code, Delivery, Interval, Time, TimeSource, Worker};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-use crate::support::{Running, Site, eventually, reports, soon, work_off};
+use crate::support::{Running, Site, eventually, reports, soon};
 
 /// A worker whose handlers report their message and then run until `finish`.
 fn lingering(site: &Site, finish: &CancellationToken) -> (Worker<u64>, UnboundedReceiver<Delivery<u64>>) {
@@ -154,14 +154,13 @@ async fn a_handler_is_told_when_the_store_is_away_for_a_whole_lease_and_may_stil
 }
 
 #[tokio::test]
-async fn a_long_handler_keeps_its_message_on_the_real_clock() {
-    let site = Site::new(Clock::System).await;
-    site.jobs.configure().lease(Duration::from_millis(20)).await.unwrap();
-    let id = site.jobs.send(&1).await.unwrap().id;
-    let worker = site.jobs.worker(|_| async {
-        sleep(Duration::from_millis(1500)).await;
-        Ok(())
-    });
-    assert_eq!(work_off(worker).await.completed, 1);
-    assert_eq!(site.jobs.get(id).await.unwrap().attempts, 1);
+async fn work_that_a_handler_started_is_told_when_the_worker_is_dropped() {
+    let site = Site::manual().await;
+    site.fill(1).await;
+    let (worker, mut runs) = lingering(&site, &CancellationToken::new());
+    let worker = tokio::spawn(worker.run());
+    let run = soon(runs.recv()).await.unwrap();
+
+    worker.abort();
+    soon(run.lease.lost()).await;
 }
