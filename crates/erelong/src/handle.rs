@@ -83,6 +83,15 @@ impl Erelong {
         }
     }
 
+    /// Whether `other` is this handle or a clone of it.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Backend::Embedded(one), Backend::Embedded(other)) => Arc::ptr_eq(one, other),
+            (Backend::Remote(one), Backend::Remote(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+
     /// The queue `name`, whose payloads are `T` written as JSON. Its first send or change of settings creates it.
     pub fn queue<T: Serialize + DeserializeOwned>(&self, name: impl AsRef<str>) -> Result<Queue<T>> {
         Queue::new(self, name.as_ref(), Payload::encode, |payload| payload.decode())

@@ -29,6 +29,7 @@ mod handle;
 mod principal;
 mod queue;
 mod remote;
+mod saga;
 mod worker;
 
 pub use call::Call;
@@ -49,6 +50,7 @@ pub use handle::Erelong;
 pub use principal::Principal;
 pub use queue::{ByKey, IntoTarget, Queue};
 pub use remote::RemoteOptions;
+pub use saga::{SagaOf, Sagas};
 pub use tokio_util::sync::CancellationToken;
 pub use worker::{BatchOutcome, Delivery, Failure, LeaseSignal, Summary, Worker};
 

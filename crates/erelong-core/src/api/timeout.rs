@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::json::{Beside, beside, once};
 use crate::limits::{HEADER_BYTES_MAX, HEADERS_MAX};
-use crate::{Code, Error, Name, NewMessage, Result, SagaId, Visibility};
+use crate::{Code, Error, Interval, Name, NewMessage, Result, SagaId, Time, Visibility};
 
 /// What a saga sends if it is still waiting at its deadline.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -29,6 +29,26 @@ impl Timeout {
     /// A timeout that ends its saga.
     pub fn new(queue: Name, message: NewMessage) -> Self {
         Self { queue, message, is_final: true }
+    }
+
+    /// Sets the deadline to `time`.
+    pub fn at(self, time: impl Into<Time>) -> Self {
+        Self { message: self.message.at(time), ..self }
+    }
+
+    /// Sets the deadline to `delay` after the store applies the write.
+    pub fn after(self, delay: impl Into<Interval>) -> Self {
+        Self { message: self.message.after(delay), ..self }
+    }
+
+    /// Adds a header to the message.
+    pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { message: self.message.header(name, value), ..self }
+    }
+
+    /// Leaves the saga waiting, with no deadline, once the message is sent.
+    pub fn not_final(self) -> Self {
+        Self { is_final: false, ..self }
     }
 
     /// Checks now whatever could stop the message at the deadline, when nobody would be there to hear of it.

@@ -8,6 +8,7 @@ mod list;
 mod message;
 mod principal;
 mod queues;
+mod saga;
 mod selector;
 mod send;
 mod signals;
@@ -56,6 +57,8 @@ enum Cli {
     Redrive(bulk::Redrive),
     /// Remove messages for good
     Purge(bulk::Purge),
+    /// Start, step, show or list sagas
+    Saga(saga::Args),
     /// Manage who may call the server, and their keys
     Principal(principal::Args),
     /// Read the store's clock, or move a manual one
@@ -105,6 +108,7 @@ impl Cli {
             Self::Reschedule(args) => block_on(args.run()),
             Self::Redrive(args) => block_on(args.run()),
             Self::Purge(args) => block_on(args.run()),
+            Self::Saga(args) => block_on(saga::run(args)),
             Self::Principal(args) => block_on(principal::run(args)),
             Self::Clock(args) => block_on(clock::run(args)),
             Self::Bench(args) => block_on(bench::run(args)),

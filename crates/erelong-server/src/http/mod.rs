@@ -12,6 +12,7 @@ mod params;
 mod principals;
 mod problem;
 mod routes;
+mod sagas;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

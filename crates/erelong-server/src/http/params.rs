@@ -39,7 +39,7 @@ impl Params {
         Some(self.given.remove(index).1)
     }
 
-    fn value<T: FromStr<Err = Error>>(&mut self, name: &'static str) -> Result<Option<T>> {
+    pub fn value<T: FromStr<Err = Error>>(&mut self, name: &'static str) -> Result<Option<T>> {
         let Some(text) = self.text(name) else { return Ok(None) };
         text.parse().map(Some).map_err(|mut error: Error| {
             if text.contains(' ') {

@@ -5,7 +5,7 @@ use axum::routing::{MethodFilter, MethodRouter, get, on};
 use erelong_core::{Command, Query, Result};
 
 use super::call::Call;
-use super::{Api, endpoint, operating, principals};
+use super::{Api, endpoint, operating, principals, sagas};
 
 const POST: MethodFilter = MethodFilter::POST;
 const PATCH: MethodFilter = MethodFilter::PATCH;
@@ -16,6 +16,7 @@ pub fn router(api: &'static Api) -> Router {
         .merge(queues())
         .merge(messages())
         .merge(principals::routes())
+        .merge(sagas::routes())
         .merge(one_message("/v1/queues/{queue}/messages/{id}"))
         .merge(one_message("/v1/queues/{queue}/keys/{key}"))
         .route("/v1/clock", read(|_| Ok(Query::Clock)))

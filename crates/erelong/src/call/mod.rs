@@ -1,13 +1,17 @@
 //! Writes that are being put together. The types here only tell one kind of [`Call`] from another.
 
+mod committing;
 mod leasing;
 mod managing;
 mod sending;
+mod stepping;
 
+pub use committing::{CancelIfPending, Commit, Part};
 use futures_util::future::BoxFuture;
 pub use leasing::{Lease, SettleOne};
 pub use managing::{Cancel, Configure, PurgeMany, RedriveMany};
 pub use sending::{SendMany, SendOne};
+pub use stepping::Step;
 
 use crate::{Command, Erelong, Error, IdempotencyKey, Reply, Result};
 

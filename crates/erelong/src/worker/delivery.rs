@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Headers, Key, MessageId, Time};
+use crate::{Headers, Key, MessageId, Time, Token};
 
 /// A leased message, as a handler gets it.
 #[derive(Clone, Debug)]
@@ -26,6 +26,7 @@ pub struct Delivery<T> {
     pub last_error: Option<String>,
     /// Tells when the worker no longer holds the message.
     pub lease: LeaseSignal,
+    pub(super) token: Token,
 }
 
 /// Tells a handler that its message may now be someone else's, so that it can stop.

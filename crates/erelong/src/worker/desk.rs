@@ -130,12 +130,16 @@ impl Desk {
 
     /// Ends a hold, and leaves its outcome for the settler.
     pub fn finish(&mut self, outcome: Outcome) {
+        self.end_hold(&outcome);
+        self.outcomes.push_back(outcome);
+    }
+
+    pub fn end_hold(&mut self, outcome: &Outcome) {
         if let Entry::Occupied(hold) = self.holds.entry(outcome.id)
             && hold.get().token == outcome.token
         {
             hold.remove();
         }
-        self.outcomes.push_back(outcome);
     }
 
     /// Gives back the waiting messages after the first `keep`.

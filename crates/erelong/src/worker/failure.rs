@@ -30,6 +30,7 @@ pub(super) enum Fate {
     Retry { error: String, after: Option<Interval> },
     GiveUp { error: String },
     Release { after: Option<Interval> },
+    Committed,
 }
 
 impl Failure {
@@ -55,6 +56,9 @@ impl Failure {
 
     /// For a message that no handler saw. It goes back as it was.
     pub(super) const UNSTARTED: Self = Self(Fate::Release { after: None });
+
+    /// No failure: a commit has completed the message, so there is nothing left to settle.
+    pub(super) const COMMITTED: Self = Self(Fate::Committed);
 }
 
 fn cut(error: impl fmt::Display) -> String {
@@ -79,6 +83,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match &self.0 {
             Fate::Retry { error, .. } | Fate::GiveUp { error } => formatter.pad(error),
+            Fate::Committed => formatter.pad("committed"),
             Fate::Release { after } => write!(formatter, "snoozed for {}", after.unwrap_or_default()),
         }
     }

@@ -4,6 +4,7 @@
 //! leave outcomes, the keeper marks leases that need extending, and the settler carries outcomes and extensions to the
 //! store. Each call to the store takes whatever has gathered, so batches grow with the load and nothing waits for one.
 
+mod committer;
 mod delivery;
 mod desk;
 mod failure;

@@ -48,7 +48,7 @@ pub(super) async fn run<T>(shift: Arc<Shift>, queue: Queue<T>, handler: Handler<
     }
 }
 
-fn open<T>(queue: &Queue<T>, Job { message, lost, .. }: Job) -> Result<Delivery<T>, Failure> {
+fn open<T>(queue: &Queue<T>, Job { message, token, lost, .. }: Job) -> Result<Delivery<T>, Failure> {
     if lost.is_cancelled() {
         return Err(Failure::UNSTARTED);
     }
@@ -65,6 +65,7 @@ fn open<T>(queue: &Queue<T>, Job { message, lost, .. }: Job) -> Result<Delivery<
         visible_after,
         last_error,
         lease: LeaseSignal(lost),
+        token,
     })
 }
 
@@ -98,7 +99,20 @@ fn hand_in(shift: &Shift, outcomes: &mut Vec<Outcome>, began: Instant) {
     let first_outcome = desk.outcomes.is_empty();
     desk.busy -= 1;
     desk.pace.handled(outcomes.len(), took);
-    outcomes.drain(..).for_each(|outcome| desk.finish(outcome));
+    let mut committed = 0;
+    for outcome in outcomes.drain(..) {
+        if outcome.result == Err(Failure::COMMITTED) {
+            desk.end_hold(&outcome);
+            committed += 1;
+        } else {
+            desk.finish(outcome);
+        }
+    }
+    if committed > 0 {
+        // Counted before the desk is seen to be clear, which may end the worker.
+        shift.summary.lock().completed += committed;
+        shift.bells.clear.notify_one();
+    }
     let has_room = desk.wanted().is_some();
     drop(desk);
     if first_outcome {

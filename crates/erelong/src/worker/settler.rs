@@ -57,6 +57,7 @@ fn gather(desk: &mut Desk) -> Option<Load> {
     {
         match result {
             Ok(()) => settlement.complete.push(token),
+            Err(Failure(Fate::Committed)) => {}
             Err(Failure(Fate::Release { after })) => settlement.release.push(Release { token, after }),
             Err(Failure(Fate::Retry { error, after })) => {
                 error_bytes += error.len();

@@ -78,16 +78,22 @@ enum Conflict {
     Replace,
 }
 
-fn header(text: &str) -> Result<(String, String), &'static str> {
+pub fn header(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
-pub async fn run(args: Args) -> Result<()> {
-    let mut defaults = Defaults { visibility: args.when.visibility()?, headers: Headers::default() };
-    for (name, value) in &args.headers {
-        ensure!(defaults.headers.insert(name.clone(), value.clone()).is_none(), "--header {name} is given twice");
+/// The headers of repeated `--header` flags.
+pub fn distinct(given: &[(String, String)]) -> Result<Headers> {
+    let mut headers = Headers::default();
+    for (name, value) in given {
+        ensure!(headers.insert(name.clone(), value.clone()).is_none(), "--header {name} is given twice");
     }
+    Ok(headers)
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let defaults = Defaults { visibility: args.when.visibility()?, headers: distinct(&args.headers)? };
     match &args.many.file {
         Some(path) => file::send(path, &defaults, &args).await,
         None => send_one(&defaults, args).await,
