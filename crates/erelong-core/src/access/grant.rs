@@ -127,3 +127,39 @@ impl<'de> Deserialize<'de> for Grant {
         json::parsed(deserializer, "a grant such as \"send:orders\"")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_grant_takes_the_names_or_ids_of_its_action() {
+        for text in
+            ["admin", "metrics", "read:*", "edit:a", "schedule:daily-*", "saga:order/é:1*", "saga:a*b", "saga:.*"]
+        {
+            assert_eq!(text.parse::<Grant>().unwrap().as_str(), text);
+        }
+    }
+
+    #[test]
+    fn a_bad_grant_is_told_its_fix() {
+        for (text, fix) in [
+            ("", "write admin, metrics or ACTION:PATTERN"),
+            ("Admin", "write admin, metrics or ACTION:PATTERN"),
+            ("admin:*", "write admin, metrics or ACTION:PATTERN"),
+            ("write:mail", "ACTION is send, edit, lease, read, manage, saga or schedule"),
+            ("send", "write send:NAME, send:PREFIX* or send:*"),
+            ("lease:", "write lease:NAME, lease:PREFIX* or lease:*"),
+            ("send:*.eu", "a * may stand only at the end"),
+            ("send:a**", "a * may stand only at the end"),
+            ("send:a,b", "use 1 to 128 letters"),
+            ("send: mail", "use 1 to 128 letters"),
+            // Grants are stored a line each.
+            ("send:a\nadmin", "use 1 to 128 letters"),
+            ("saga:a\nadmin", "has a control character"),
+        ] {
+            let detail = text.parse::<Grant>().unwrap_err().detail;
+            assert!(detail.contains(fix), "{text:?}: {detail}");
+        }
+    }
+}

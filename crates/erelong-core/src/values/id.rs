@@ -24,6 +24,10 @@ pub struct MessageId {
 const SEQ_DIGITS_MIN: usize = 8;
 
 impl MessageId {
+    /// An id that no message has. It stands in for text that is no id, so that the store can check the caller's rights
+    /// before it says that there is no such message.
+    pub const UNISSUED: Self = Self { queue: QueueId::MAX, seq: (1 << 56) - 1 };
+
     /// Writes `{queue:x}-{seq:08x}` from the right. `fmt` would cost more than the rest of a send.
     fn write(self, buffer: &mut [u8; 25]) -> &str {
         let mut start = buffer.len();

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request};
-use erelong_core::{Caller, Code, Error, IdempotencyKey, Name, Result, Target, json};
+use erelong_core::{Caller, Code, Error, IdempotencyKey, MessageId, Name, Result, Target, json};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName};
 use serde::de::DeserializeOwned;
@@ -82,7 +82,10 @@ impl Call {
 
     /// The message that the path's `{id}` or `{key}` names.
     pub fn target(&self) -> Result<Target> {
-        if self.segment("id").is_some() { self.path("id").map(Target::Id) } else { self.path("key").map(Target::Key) }
+        match self.segment("id") {
+            Some(id) => Ok(Target::Id(id.parse().unwrap_or(MessageId::UNISSUED))),
+            None => self.path("key").map(Target::Key),
+        }
     }
 
     /// The body, whatever its `Content-Type`.

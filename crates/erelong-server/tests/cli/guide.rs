@@ -23,9 +23,9 @@ fn words(text: &str, clock_is_real: bool) -> Vec<&str> {
     text.split_whitespace().filter(|word| !varies(word)).collect()
 }
 
-fn follow(text: &str, server: &Server, clock_is_real: bool) {
+pub fn follow(text: &str, server: &Server, clock_is_real: bool) {
     let examples = examples(text);
-    assert!(examples.len() >= 3);
+    assert!(!examples.is_empty());
     for (command, expected) in examples {
         let printed = server.sh(&format!("exec 2>&1; {command}"));
         assert_eq!(printed.status.success(), !expected.starts_with("error: "), "{command}\n{}", printed.stdout);

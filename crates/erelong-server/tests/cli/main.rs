@@ -9,6 +9,7 @@ mod completions;
 mod connection;
 mod guide;
 mod list;
+mod principal;
 mod proxy;
 mod purge;
 mod queues;

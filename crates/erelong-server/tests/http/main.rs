@@ -12,6 +12,7 @@ mod idempotency;
 mod limits;
 mod messages;
 mod overload;
+mod principals;
 mod protocol;
 mod queues;
 mod slow_clients;

@@ -7,6 +7,7 @@ mod contract;
 #[expect(dead_code, reason = "its `main` only reads the environment")]
 mod example;
 mod joining;
+mod principals;
 mod proxy;
 mod retries;
 #[path = "../support/mod.rs"]

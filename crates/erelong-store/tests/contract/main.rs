@@ -4,6 +4,7 @@ mod custom_clock;
 mod direct;
 mod lifecycle;
 mod local;
+mod revocation;
 mod system_clock;
 
 #[test]

@@ -6,7 +6,7 @@ use super::present;
 use crate::error::quote;
 use crate::rules::queues;
 use crate::tables::{Content, KeyRole, Queue, ReadTables, Row, State, Tables};
-use crate::{Code, Error, Message, Name, Result, Status, Target, Time, Visibility};
+use crate::{Code, Error, Message, MessageId, Name, Result, Status, Target, Time, Visibility};
 
 struct Found {
     queue: Queue,
@@ -23,6 +23,9 @@ impl Found {
         };
         let Some(mut row) = tables.rows(queue.id, seq.as_slice()).await?.pop() else {
             let what = match target {
+                Target::Id(MessageId::UNISSUED) => {
+                    return Err(Code::NotFound.because("no message has such an id; use one that a send returned"));
+                }
                 Target::Id(id) => format!("the id {id}"),
                 Target::Key(key) => format!("the key {}", quote(key.as_str())),
             };

@@ -6,6 +6,7 @@ pub mod callers;
 pub mod clock;
 pub mod concurrency;
 pub mod edits;
+pub mod grants;
 pub mod journal_access;
 pub mod journal_limits;
 pub mod journals;
@@ -15,6 +16,7 @@ pub mod limits;
 pub mod listing;
 pub mod model;
 pub mod order;
+pub mod principals;
 pub mod purge;
 pub mod queues;
 pub mod receipts;
@@ -22,6 +24,7 @@ pub mod redrive;
 pub mod replace;
 pub mod retention;
 pub mod retries;
+pub mod revocation;
 pub mod tokens;
 pub mod values;
 pub mod visibility;
@@ -85,12 +88,14 @@ topics! {
     journal_access,
     journal_limits,
     journals,
+    grants,
     keys,
     leases,
     limits,
     listing,
     model,
     order,
+    principals,
     purge,
     queues,
     receipts,
@@ -98,6 +103,7 @@ topics! {
     replace,
     retention,
     retries,
+    revocation,
     tokens,
     values,
     visibility,

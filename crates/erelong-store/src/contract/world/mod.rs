@@ -3,6 +3,7 @@
 mod journals;
 mod leases;
 mod messages;
+mod principals;
 mod queues;
 
 use std::sync::Arc;
