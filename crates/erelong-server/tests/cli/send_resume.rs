@@ -65,6 +65,19 @@ fn hours_after_kill_9_the_user_decides_on_the_batch_in_doubt() {
 }
 
 #[test]
+fn a_batch_in_doubt_is_not_repeated_under_another_key_or_after_the_clock_went_back() {
+    let stuck = Stuck::killed();
+    stuck.server.client().request("PUT", "/v1/principals/other", r#"{"grants": ["send:mail"]}"#).ok();
+    let issued = stuck.server.client().post("/v1/principals/other/keys", "{}").ok();
+    stuck.server.write("other.key", issued["key"].as_str().unwrap());
+    stuck.send("--resume --key-file other.key").fails(&["another API key"]);
+
+    stuck.server.sh("erelong clock --set 2000-01-01T00:00:00Z").ok();
+    stuck.send("--resume").fails(&["gone back"]);
+    assert_eq!(stuck.server.count("mail", "pending"), 2000);
+}
+
+#[test]
 fn a_batch_in_doubt_is_sent_on_the_users_word() {
     let stuck = Stuck::killed();
     stuck.server.sh("erelong clock --advance 2h").ok();
