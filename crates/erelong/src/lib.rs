@@ -58,3 +58,11 @@ pub use worker::{BatchOutcome, Delivery, Failure, LeaseSignal, Summary, Worker};
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/library.md")]
 struct Guide;
+
+/// Only the engine names callers, so that a program cannot pose as one of its parts.
+///
+/// ```compile_fail,E0432
+/// use erelong::Caller;
+/// ```
+#[cfg(doctest)]
+struct CallersArePrivate;

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use erelong_core::{
-    Caller, Command, Interval, LeaseRequest, Leased, Message, NewMessage, Payload, Reply, Request, Result, SendReply,
-    SendRequest, Sent,
+    Caller, Command, Grants, Interval, KeyHash, LeaseRequest, Leased, Message, NewMessage, Payload, PrincipalChange,
+    Reply, Request, Result, SendReply, SendRequest, Sent,
 };
-use erelong_store::{Clock, LocalOptions, LocalStore, OpenError, Store};
+use erelong_store::{Clock, LocalOptions, LocalStore, OpenError, Store, create_key};
 
 pub fn open(directory: &Path, clock: Clock) -> Result<LocalStore, OpenError> {
     LocalStore::open(directory, LocalOptions { clock, ..LocalOptions::default() })
@@ -34,4 +34,15 @@ pub async fn wait_for_one(store: &LocalStore, length: Interval) -> Message {
     let waiting = lease(store, length, Interval::from_secs(60));
     let woken = tokio::time::timeout(std::time::Duration::from_secs(30), waiting).await;
     woken.expect("the lease is woken").unwrap().expect("it has a message")
+}
+
+pub fn set_grants(name: &str, grants: &[&str]) -> Command {
+    let grants = grants.iter().map(|grant| grant.parse().unwrap()).collect();
+    Command::Principal { name: name.parse().unwrap(), change: PrincipalChange::Put(Grants { grants }) }
+}
+
+/// Makes a principal with one key.
+pub async fn principal(store: &LocalStore, name: &str, grants: &[&str]) -> KeyHash {
+    execute(store, set_grants(name, grants)).await.unwrap();
+    KeyHash::of(create_key(store, Caller::Owner, name.parse().unwrap()).await.unwrap().key)
 }

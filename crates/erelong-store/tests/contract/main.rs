@@ -1,5 +1,6 @@
 //! The local store against the contract suite, and what the suite's manual clock cannot show.
 
+mod callers;
 mod custom_clock;
 mod direct;
 mod lifecycle;

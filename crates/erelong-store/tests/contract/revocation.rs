@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::task::{Context, Waker};
 
 use erelong_core::{
-    Caller, Code, Command, Grants, Interval, KeyHash, NewMessage, Payload, PrincipalChange, Purge, Query, QueueInfo,
-    Request, SendRequest, Time,
+    Caller, Code, Command, Interval, KeyHash, NewMessage, Payload, Purge, Query, QueueInfo, Request, SendRequest, Time,
 };
-use erelong_store::{Clock, LocalStore, Store, TimeSource, create_key};
+use erelong_store::{Clock, LocalStore, Store, TimeSource};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use crate::direct::{execute, open, send_after};
+use crate::direct::{execute, open, principal, send_after, set_grants};
 
 /// A clock that holds up the store's writer for as long as it is locked.
 #[derive(Debug, Default)]
@@ -23,16 +22,6 @@ impl TimeSource for Gate {
         drop(self.0.lock());
         Time::from_micros(1)
     }
-}
-
-fn set_grants(name: &str, grants: &[&str]) -> Command {
-    let grants = grants.iter().map(|grant| grant.parse().unwrap()).collect();
-    Command::Principal { name: name.parse().unwrap(), change: PrincipalChange::Put(Grants { grants }) }
-}
-
-async fn principal(store: &LocalStore, name: &str, grants: &[&str]) -> KeyHash {
-    execute(store, set_grants(name, grants)).await.unwrap();
-    KeyHash::of(create_key(store, Caller::Owner, name.parse().unwrap()).await.unwrap().key)
 }
 
 async fn pending(store: &LocalStore, caller: Caller) -> u64 {
