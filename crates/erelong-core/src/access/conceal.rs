@@ -19,7 +19,7 @@ impl Identity {
         }
     }
 
-    pub fn conceal_message(&self, message: &mut Message) {
+    fn conceal_message(&self, message: &mut Message) {
         if !self.may(Action::Read, message.queue.as_str()) {
             (message.payload, message.headers, message.last_error) = (None, Headers::default(), None);
         }
