@@ -12,4 +12,4 @@ mod store;
 pub use api_key::{create_key, random_key};
 pub use clock::{Clock, TimeSource};
 pub use local::{LocalOptions, LocalStore, OpenError};
-pub use store::Store;
+pub use store::{Store, Term};

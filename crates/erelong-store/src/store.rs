@@ -1,7 +1,14 @@
 //! What every store does.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
-use erelong_core::{Caller, Query, Reply, Request, Result};
+use erelong_core::{Caller, Query, Reply, Request, Result, Time};
+
+/// One unbroken spell of leadership. Each start or change of leader begins a new one, unlike any before it in this
+/// store, and so ends the hold of the earlier leader's jobs on their shards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Term(pub u64);
 
 /// Runs the rules against durable tables. A store decides no rule itself.
 ///
@@ -18,6 +25,17 @@ pub trait Store: Send + Sync + 'static {
 
     /// Answers a query from a consistent view that holds every acknowledged write and nothing that is not durable.
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply>;
+
+    /// The term in which this process leads, confirmed as of this call, or `None` if it does not. Only a leader
+    /// sweeps and runs jobs.
+    async fn leadership(&self) -> Result<Option<Term>>;
+
+    /// Resolves once [`leadership`](Self::leadership) may no longer be `from`.
+    async fn leadership_changed(&self, from: Option<Term>);
+
+    /// The time of the first record in the [due index](erelong_core::tables::Family::SagaDue), if the store's clock
+    /// has reached it. If not, it waits up to `wait` for that instant, with no polling and no scan.
+    async fn first_due(&self, wait: Duration) -> Result<Option<Time>>;
 
     /// Whether it can serve requests now.
     fn is_ready(&self) -> bool;

@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::call::{Call, Plain};
+use crate::engine::Engine;
 use crate::remote::Remote;
 use crate::{
     ClockMove, ClockReading, Command, IdempotencyKey, Interval, Name, NewKey, Paging, Payload, Query, Queue, QueuePage,
@@ -50,7 +51,9 @@ impl Erelong {
         let directory = directory.as_ref().to_owned();
         let opened = tokio::task::spawn_blocking(move || LocalStore::open(&directory, options)).await;
         let store = opened.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))?;
-        Ok(Self::with_store(Arc::new(store)))
+        let engine = Engine::start(Arc::new(store));
+        engine.started().await.map_err(|cause| OpenError::Refused(cause.detail))?;
+        Ok(Self(Backend::Embedded(Arc::new(engine))))
     }
 
     /// A client of the server at `url`, which presents `key`. The first call makes the first connection.
@@ -71,8 +74,11 @@ impl Erelong {
     }
 
     /// A handle on any store. Its calls are made as the store's owner.
+    ///
+    /// It starts the thread that times the store's sagas out, and is [ready](Self::is_ready) once that has checked its
+    /// stored state. If the check fails, the store is closed and [`closed`](Self::closed) says why.
     pub fn with_store(store: Arc<dyn Store>) -> Self {
-        Self(Backend::Embedded(store))
+        Self(Backend::Embedded(Arc::new(Engine::start(store))))
     }
 
     /// The store, if it is in this process.

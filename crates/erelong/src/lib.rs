@@ -25,6 +25,7 @@
 
 mod backoff;
 pub mod call;
+mod engine;
 mod handle;
 mod principal;
 mod queue;
@@ -45,7 +46,7 @@ pub use erelong_core::{
     SagaPhase, SagaWrite, Timeout,
 };
 pub use erelong_core::{Grant, Grants, KeyInfo, NewKey, PrincipalChange, PrincipalInfo, PrincipalPage};
-pub use erelong_store::{Clock, LocalOptions, OpenError, Store, TimeSource};
+pub use erelong_store::{Clock, LocalOptions, OpenError, Store, Term, TimeSource};
 pub use handle::Erelong;
 pub use principal::Principal;
 pub use queue::{ByKey, IntoTarget, Queue};

@@ -26,6 +26,8 @@ pub(super) struct Machine {
     /// A keyed hash with a secret random key, which turns a counter into seeds that cannot be guessed.
     seeds: RandomState,
     commands: u64,
+    /// When the first saga is due, as of the last commit.
+    first_saga: Option<Time>,
 }
 
 impl Machine {
@@ -38,6 +40,7 @@ impl Machine {
             now: Time::MIN,
             seeds: RandomState::new(),
             commands: 0,
+            first_saga: None,
         };
         machine.read_manual_time()?;
         machine.plan_queues(machine.draft().queue_ids().collect())?;
@@ -111,9 +114,9 @@ impl Machine {
         self.agenda.next().is_some_and(|due| due <= self.now)
     }
 
-    /// How long until the next chore, if the clock moves by itself.
+    /// How long until the next chore or the next wake-up of the sweep, if the clock moves by itself.
     pub fn time_to_next_chore(&self) -> Option<Duration> {
-        let due = self.agenda.next()?;
+        let due = self.agenda.next().into_iter().chain(self.first_saga.filter(|&due| due > self.now)).min()?;
         match self.manual_time {
             Some(now) => (due <= now).then_some(Duration::ZERO),
             None => Some(due.since(self.clock.outside_time()).into()),
@@ -149,8 +152,15 @@ impl Machine {
         [Chore::Receipts, Chore::BlockedSagas, Chore::FinishedSagas]
             .into_iter()
             .try_for_each(|chore| self.plan(chore))?;
+        self.first_saga = self.tables.source.timeline_start(Family::SagaDue)?;
         self.tables.source.commit(disk)?;
         let snapshot = self.draft().snapshot().clone();
-        Ok(View { snapshot, manual_time: self.manual_time, as_of: self.now, next_chore: self.agenda.next() })
+        Ok(View {
+            snapshot,
+            manual_time: self.manual_time,
+            as_of: self.now,
+            next_chore: self.agenda.next(),
+            first_saga: self.first_saga,
+        })
     }
 }

@@ -11,16 +11,19 @@ mod recovery;
 mod tables;
 mod view;
 mod waiters;
+mod wake;
 mod writer;
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use erelong_core::{Caller, Code, Query, Reply, Request, Result, Time, rules};
 use parking_lot::RwLock;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 pub use self::disk::OpenError;
 use self::disk::{Disk, DiskOptions, Snapshot};
@@ -29,7 +32,7 @@ use self::inbox::Inbox;
 use self::job::{Answer, Handover, Job};
 use self::tables::{LocalTables, run};
 use self::view::View;
-use crate::{Clock, Store};
+use crate::{Clock, Store, Term};
 
 /// A lease within this many pages is read on the caller's thread, which is quicker than a hop to another.
 const INLINE_PAGES_MAX: usize = 20;
@@ -56,6 +59,8 @@ pub struct LocalStore {
     shared: Arc<Shared>,
     stopped: watch::Receiver<Option<Result<()>>>,
     writer: Option<JoinHandle<()>>,
+    /// Random at each opening. Whoever has the directory leads.
+    term: Term,
 }
 
 /// What callers share with the writer.
@@ -64,13 +69,19 @@ struct Shared {
     /// Absent while the disk is being reopened, and once the store has stopped.
     view: RwLock<Option<View>>,
     clock: Clock,
+    saga_due: Notify,
 }
 
 impl LocalStore {
     /// Opens the store in `directory`, or creates one there. It blocks while it checks and recovers the files.
     pub fn open(directory: &Path, options: LocalOptions) -> Result<Self, OpenError> {
         let mut disk = Disk::open(directory, &DiskOptions { cache_bytes: options.cache_bytes })?;
-        let shared = Arc::new(Shared { inbox: Arc::new(Inbox::new()), view: RwLock::new(None), clock: options.clock });
+        let shared = Arc::new(Shared {
+            inbox: Arc::new(Inbox::new()),
+            view: RwLock::new(None),
+            clock: options.clock,
+            saga_due: Notify::new(),
+        });
         let machine = lifetime::start(&mut disk, &shared)?;
         let (report, stopped) = watch::channel(None);
         let writer = thread::Builder::new().name("erelong-writer".into()).spawn({
@@ -79,7 +90,7 @@ impl LocalStore {
         });
         let writer =
             writer.map_err(|cause| OpenError::Refused(format!("cannot start the writer's thread: {cause}")))?;
-        Ok(Self { shared, stopped, writer: Some(writer) })
+        Ok(Self { shared, stopped, writer: Some(writer), term: Term(RandomState::new().hash_one(())) })
     }
 
     /// The last commit and the time, after the writer has caught up with the clock if it had to.
@@ -142,15 +153,28 @@ impl Store for LocalStore {
 
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
         let (snapshot, now) = self.current().await?;
-        let is_small = !matches!(
-            query,
-            Query::Messages { .. }
-                | Query::Queues(_)
-                | Query::Sagas { .. }
-                | Query::DueSagas { .. }
-                | Query::Principals(_)
-        );
+        let is_small =
+            !matches!(query, Query::Messages { .. } | Query::Queues(_) | Query::Sagas { .. } | Query::Principals(_));
         self.read_from(snapshot, is_small, move |tables| run(rules::read(tables, now, &caller, &query))).await
+    }
+
+    async fn leadership(&self) -> Result<Option<Term>> {
+        Ok(self.is_ready().then_some(self.term))
+    }
+
+    async fn leadership_changed(&self, from: Option<Term>) {
+        match (from, self.is_ready()) {
+            (Some(term), true) if term == self.term => _ = self.stopped().await,
+            (None, false) => std::future::pending().await,
+            _ => {}
+        }
+    }
+
+    async fn first_due(&self, wait: Duration) -> Result<Option<Time>> {
+        if wait.is_zero() {
+            return self.first_due_now().await;
+        }
+        tokio::time::timeout(wait, self.wait_for_first_due()).await.unwrap_or(Ok(None))
     }
 
     fn is_ready(&self) -> bool {

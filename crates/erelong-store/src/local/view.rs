@@ -12,6 +12,8 @@ pub(super) struct View {
     /// The time of the writer's last round.
     pub as_of: Time,
     pub next_chore: Option<Time>,
+    /// When the first saga that is not blocked is due.
+    pub first_saga: Option<Time>,
 }
 
 impl View {

@@ -164,7 +164,7 @@ impl Writer {
     fn commit_and_answer(&mut self, disk: &mut Disk, machine: &mut Machine) -> Result<(), DiskError> {
         let view = machine.commit(disk)?;
         let snapshot = view.snapshot.clone();
-        *self.shared.view.write() = Some(view);
+        self.shared.publish(view);
 
         let is_settled = !machine.has_chores();
         if is_settled {

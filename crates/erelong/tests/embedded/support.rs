@@ -86,6 +86,19 @@ impl Store for Tap {
         self.store.read(caller, query).await
     }
 
+    /// The store behind the tap has its own jobs.
+    async fn leadership(&self) -> Result<Option<erelong::Term>> {
+        Ok(None)
+    }
+
+    async fn leadership_changed(&self, _: Option<erelong::Term>) {
+        std::future::pending().await
+    }
+
+    async fn first_due(&self, wait: Duration) -> Result<Option<erelong::Time>> {
+        self.store.first_due(wait).await
+    }
+
     fn is_ready(&self) -> bool {
         self.store.is_ready()
     }
