@@ -11,7 +11,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use answer::{Answer, View};
-use erelong_core::{ClockMove, Command, Interval, Reply, Selector, Status, StatusFilter, Time};
+use erelong_core::{
+    ClockMove, Command, CommitRequest, Interval, Name, Operation, Reply, Selector, Status, StatusFilter, Time, Token,
+};
 use generator::{Generator, Step};
 use naive::Model;
 
@@ -91,6 +93,9 @@ impl Run<'_> {
 
     fn command(&mut self, command: Command, idempotency_key: Option<String>) {
         let caller = idempotency_key.as_ref().map_or_else(|| self.world.clone(), |key| self.world.under(key));
+        if self.taken.is_multiple_of(3) {
+            self.try_in_doomed_commit(&command);
+        }
         let answer = Answer::of(&caller.execute(command.clone()));
         answer.assert_is(&self.model.apply(&command, idempotency_key, &answer));
 
@@ -98,6 +103,26 @@ impl Run<'_> {
         if matches!(command, Command::Configure { .. }) {
             self.command(Command::MoveClock(ClockMove::Advance(Interval::ZERO)), None);
         }
+    }
+
+    /// Does what `command` would do in a commit that then fails. The model is not told, so any trace is a difference.
+    fn try_in_doomed_commit(&self, command: &Command) {
+        let complete = |queue: &Name, token: &Token| Operation::Complete { queue: queue.clone(), token: token.clone() };
+        let mut operations = match command.clone() {
+            Command::Send { queue, request } => {
+                request.messages.into_iter().map(|message| Operation::Send { queue: queue.clone(), message }).collect()
+            }
+            Command::Settle { queue, request } => {
+                request.complete.iter().map(|token| complete(&queue, token)).collect()
+            }
+            Command::Cancel { queue, target, force } => {
+                vec![Operation::Cancel { queue, target, force, if_pending: true }]
+            }
+            _ => return,
+        };
+        let Ok(stale) = "stale".parse();
+        operations.push(complete(&self.world.queue(), &stale));
+        self.world.execute::<Reply>(Command::Commit(CommitRequest { operations })).expect_err("a stale token fails it");
     }
 
     /// Compares all that can be read. It leaves the last steps as they were, since they caused any difference.

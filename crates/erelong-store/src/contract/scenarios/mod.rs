@@ -4,6 +4,7 @@
 
 pub mod callers;
 pub mod clock;
+pub mod commits;
 pub mod concurrency;
 pub mod edits;
 pub mod grants;
@@ -25,6 +26,11 @@ pub mod replace;
 pub mod retention;
 pub mod retries;
 pub mod revocation;
+pub mod saga_blocks;
+pub mod saga_lists;
+pub mod saga_sweep;
+pub mod saga_timeouts;
+pub mod sagas;
 pub mod tokens;
 pub mod values;
 pub mod visibility;
@@ -83,6 +89,7 @@ macro_rules! topics {
 topics! {
     callers,
     clock,
+    commits,
     concurrency,
     edits,
     journal_access,
@@ -103,6 +110,11 @@ topics! {
     replace,
     retention,
     retries,
+    saga_blocks,
+    saga_lists,
+    saga_sweep,
+    saga_timeouts,
+    sagas,
     revocation,
     tokens,
     values,

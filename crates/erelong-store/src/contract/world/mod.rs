@@ -5,6 +5,7 @@ mod leases;
 mod messages;
 mod principals;
 mod queues;
+mod sagas;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -3,6 +3,7 @@
 mod footprint;
 mod protected_identity;
 mod replicas;
+mod sagas;
 
 use std::collections::BTreeMap;
 

@@ -1,0 +1,184 @@
+//! The rows of sagas: how many a step touches, that none is left behind, and what damage does.
+
+use erelong_core::tables::{Family, RecordKey, Tables};
+use erelong_core::{
+    Actor, Caller, Chore, Code, Command, DuePage, Expired, Expiry, Interval, Query, Request, SweepCursor, Time, json,
+    rules,
+};
+use serde_json::{Value, json};
+
+use super::{Applied, Rig, run};
+
+const SECOND: Interval = Interval::from_secs(1);
+
+fn timeout(payload: &str) -> Value {
+    json!({"queue": "q", "after": "1s", "payload": payload})
+}
+
+impl Rig {
+    fn step(&mut self, id: &str, write: Value) -> erelong_core::Result<()> {
+        let request = json::parse(write.to_string().as_bytes())?;
+        self.apply(Command::WriteSaga { id: id.parse()?, request }).map(drop)
+    }
+
+    fn apply_as(&mut self, caller: Caller, command: Command) -> erelong_core::Reply {
+        self.stamp.seed += 1;
+        let request = Request::new(caller, command, None).unwrap();
+        let applied = run(rules::apply(&mut self.tables, self.stamp, &request, None));
+        self.tables.source.keep();
+        if let Ok(Applied::Done(reply)) = applied { reply } else { panic!("{applied:?}") }
+    }
+
+    fn due(&mut self) -> DuePage {
+        let query = Query::DueSagas { cursor: SweepCursor::starting_at(Time::MIN), limit: 1000 };
+        run(rules::read(&mut self.tables, self.stamp.now, &Caller::Sweep, &query)).unwrap().try_into().unwrap()
+    }
+
+    fn expire(&mut self) -> Vec<Expiry> {
+        let command = Command::ExpireSagas(self.due().sagas);
+        Expired::try_from(self.apply_as(Caller::Creator(Actor::OWNER), command)).unwrap().outcomes
+    }
+
+    fn spoil(&mut self, key: &RecordKey, value: Option<&[u8]>) {
+        run(self.tables.set_record(key, value)).unwrap();
+        self.tables.source.keep();
+    }
+
+    /// Runs `chore` for as long as its timeline has something due.
+    fn work_off(&mut self, family: Family, chore: Chore) {
+        while self.tables.source.timeline_start(family).unwrap().is_some_and(|due| due <= self.stamp.now) {
+            self.apply(Command::Upkeep(chore)).unwrap();
+        }
+    }
+
+    /// The family of each row that belongs to sagas.
+    fn saga_rows(&mut self) -> Vec<u8> {
+        let families = self.rows().into_keys().filter(|(_, key)| key[0] == b'R').map(|(_, key)| key[1]);
+        families.filter(|family| (16..32).contains(family)).collect()
+    }
+}
+
+#[test]
+fn a_step_does_not_rewrite_the_large_parts_that_it_keeps() {
+    let mut rig = Rig::new();
+    let large = "x".repeat(500_000);
+    rig.step("order", json!({"revision": 0, "state": large, "timeout": timeout(&large)})).unwrap();
+    rig.commit();
+    rig.step("order", json!({"revision": 1})).unwrap();
+    assert!(rig.tables.source.size() < 200, "{} bytes", rig.tables.source.size());
+}
+
+#[test]
+fn undecodable_entries_are_reported_and_mended_while_the_others_expire() {
+    let mut rig = Rig::new();
+    for id in ["a", "b", "c"] {
+        rig.step(id, json!({"revision": 0, "timeout": timeout(id)})).unwrap();
+    }
+    rig.stamp.now = rig.stamp.now + SECOND;
+    rig.spoil(&RecordKey::timed(Family::SagaDue, rig.stamp.now, b"b"), Some(&[0xFF]));
+    rig.spoil(&RecordKey::timed(Family::SagaDue, rig.stamp.now, b"b\xFF"), Some(&[1, 0]));
+
+    let unreadable = rig.due().unreadable;
+    assert_eq!(unreadable.iter().map(|key| &key.id[..]).collect::<Vec<_>>(), [&b"b"[..], b"b\xFF"]);
+    assert_eq!(rig.expire(), [Expiry::TimedOut; 2]);
+
+    rig.apply_as(Caller::Sweep, Command::MendDue(unreadable));
+    assert_eq!(rig.expire(), [Expiry::TimedOut]);
+    assert_eq!(rig.tables.source.timeline_start(Family::SagaDue), Ok(None));
+    assert_eq!(rig.lease(10).messages.len(), 3);
+}
+
+#[test]
+fn an_entry_whose_saga_is_lost_or_damaged_is_swept_only_once() {
+    let mut rig = Rig::new();
+    for id in ["damaged", "lost", "partly lost", "sound"] {
+        rig.step(id, json!({"revision": 0, "timeout": timeout(&id.repeat(200))})).unwrap();
+    }
+    rig.stamp.now = rig.stamp.now + SECOND;
+    rig.spoil(&RecordKey::new(Family::Saga, &[b"\0damaged"]), Some(&[0xFF]));
+    rig.spoil(&RecordKey::new(Family::Saga, &[b"\0lost"]), None);
+    rig.spoil(&RecordKey::new(Family::SagaPart, &[b"partly lost\0\x01"]), None);
+
+    assert_eq!(rig.expire(), [Expiry::Unreadable, Expiry::Unchanged, Expiry::Unreadable, Expiry::TimedOut]);
+    assert_eq!(rig.tables.source.timeline_start(Family::SagaDue), Ok(None));
+}
+
+#[test]
+fn on_a_full_disk_sagas_can_finish_and_expire_but_not_grow() {
+    let command = |write: Value| Command::WriteSaga {
+        id: "order".parse().unwrap(),
+        request: json::parse(write.to_string().as_bytes()).unwrap(),
+    };
+    for write in
+        [json!({"revision": 0}), json!({"revision": 1, "state": 1}), json!({"revision": 1, "timeout": timeout("")})]
+    {
+        assert!(command(write).new_bytes() > 0);
+    }
+    assert_eq!(command(json!({"revision": 1, "phase": "completed"})).new_bytes(), 0);
+
+    let mut rig = Rig::new();
+    rig.step("order", json!({"revision": 0, "timeout": timeout("late")})).unwrap();
+    rig.stamp.now = rig.stamp.now + SECOND;
+    assert_eq!(Command::ExpireSagas(rig.due().sagas).new_bytes(), 0);
+}
+
+#[test]
+fn whatever_sagas_go_through_they_send_once_and_leave_no_row_behind() {
+    for seed in 1..=4_u64 {
+        let mut rig = Rig::new();
+        let mut state = seed;
+        let mut roll = |sides: u64| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            (state >> 33) % sides
+        };
+        let cap = json::parse(br#"{"max_pending": 2, "lease": "12h"}"#).unwrap();
+        rig.apply(Command::Configure { queue: "q".parse().unwrap(), request: cap }).unwrap();
+        let (mut expired, mut leased, mut blocked) = (0, 0, 0);
+        let mut sweep = |rig: &mut Rig| {
+            let outcomes = rig.expire();
+            expired += outcomes.iter().filter(|it| matches!(it, Expiry::TimedOut | Expiry::Stepped)).count();
+            blocked += outcomes.iter().filter(|it| matches!(it, Expiry::Blocked(_))).count();
+        };
+        for _ in 0..1500 {
+            let id = roll(12).to_string();
+            let text = "x".repeat([1, 1000][roll(2) as usize]);
+            let mut write = match roll(14) {
+                0 => json!({"phase": "completed"}),
+                1 => json!({"timeout": null}),
+                2 => json!({"state": text}),
+                3..=6 => json!({"timeout": {"queue": "q", "after": "1s", "payload": text, "final": roll(3) == 0}}),
+                other => {
+                    match other {
+                        7 | 8 => _ = rig.apply(Command::DeleteSaga { id: id.parse().unwrap() }),
+                        9 => leased += rig.lease(1).messages.len(),
+                        10 => rig.work_off(Family::SagaRecheck, Chore::BlockedSagas),
+                        11 => sweep(&mut rig),
+                        _ => rig.stamp.now = rig.stamp.now + SECOND,
+                    }
+                    continue;
+                }
+            };
+            for revision in 0.. {
+                write["revision"] = json!(revision);
+                if !rig.step(&id, write.clone()).is_err_and(|error| error.code == Code::RevisionConflict) {
+                    break;
+                }
+            }
+        }
+
+        rig.stamp.now = rig.stamp.now + SECOND;
+        for _ in 0..12 {
+            rig.work_off(Family::SagaRecheck, Chore::BlockedSagas);
+            sweep(&mut rig);
+            leased += rig.lease(2).messages.len();
+        }
+        assert!(blocked > 10 && expired == leased, "seed {seed}: {blocked} blocked, {expired} expired, {leased} sent");
+        let indexes = [Family::SagaDue, Family::SagaBlocked, Family::SagaWaitlist].map(|family| family as u8);
+        assert!(!rig.saga_rows().iter().any(|family| indexes.contains(family)), "seed {seed} strands a saga");
+
+        (0..12).for_each(|id| _ = rig.apply(Command::DeleteSaga { id: id.to_string().parse().unwrap() }));
+        rig.stamp.now = rig.stamp.now + erelong_core::limits::SAGA_LIFE;
+        rig.work_off(Family::SagaRemoval, Chore::FinishedSagas);
+        assert_eq!(rig.saga_rows(), [0; 0], "seed {seed}");
+    }
+}
