@@ -64,7 +64,7 @@ pub enum LastError {
 pub enum KeyRole {
     /// It has none, or has given it up.
     None,
-    /// The key leads to this message.
+    /// The key leads to this message. If that is cancelled the key is free, and only a repeated cancel follows it.
     Holds,
     /// A newer message took the key during this one's lease, so this one is not retried.
     Superseded,

@@ -5,7 +5,7 @@ use std::slice;
 use super::present;
 use crate::error::quote;
 use crate::rules::queues;
-use crate::tables::{Content, KeyRole, Queue, ReadTables, Row, State, Tables};
+use crate::tables::{Content, Queue, ReadTables, Row, State, Tables};
 use crate::{Code, Error, Message, MessageId, Name, Result, Status, Target, Time, Visibility};
 
 struct Found {
@@ -15,7 +15,25 @@ struct Found {
 }
 
 impl Found {
+    /// Cancelling frees a key, so it no longer finds that message.
     async fn load(tables: &mut impl ReadTables, now: Time, name: &Name, target: &Target) -> Result<Self> {
+        let found = Self::load_even_if_cancelled(tables, now, name, target).await?;
+        match (target, found.row.state.status()) {
+            (Target::Key(key), Status::Cancelled) => Err(Code::NotFound.because(format!(
+                "the key {} is free, since its message {} was cancelled",
+                quote(key.as_str()),
+                found.queue.message_id(found.row.seq)
+            ))),
+            _ => Ok(found),
+        }
+    }
+
+    async fn load_even_if_cancelled(
+        tables: &mut impl ReadTables,
+        now: Time,
+        name: &Name,
+        target: &Target,
+    ) -> Result<Self> {
         let queue = queues::find(tables, name).await?;
         let seq = match target {
             Target::Id(id) => queue.seq_of(*id),
@@ -87,16 +105,12 @@ pub(in crate::rules) async fn cancel(
     target: &Target,
     force: bool,
 ) -> Result<Message> {
-    let found = Found::load(tables, now, name, target).await?;
+    let found = Found::load_even_if_cancelled(tables, now, name, target).await?;
     let state = found.row.state;
     match state.status() {
-        Status::Cancelled => return Ok(found.into_message()),
-        Status::Leased if !force => return Err(found.wrong_status("a worker has it, so cancelling needs `force`")),
-        Status::Completed | Status::Dead => return Err(found.wrong_status("it is finished, and can only be purged")),
-        Status::Scheduled | Status::Ready | Status::Leased => {}
+        Status::Cancelled => Ok(found.into_message()),
+        Status::Leased if !force => Err(found.wrong_status("a worker has it, so cancelling needs `force`")),
+        Status::Completed | Status::Dead => Err(found.wrong_status("it is finished, and can only be purged")),
+        Status::Scheduled | Status::Ready | Status::Leased => found.save(tables, state.cancelled(now)).await,
     }
-    if let (KeyRole::Holds, Some(key)) = (state.key, &found.content.body.key) {
-        tables.set_keys(found.queue.id, &[(key, None)]).await?;
-    }
-    found.save(tables, state.cancelled(now)).await
 }

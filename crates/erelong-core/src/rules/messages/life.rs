@@ -76,12 +76,16 @@ impl State {
     }
 
     pub(super) fn dead(self, now: Time) -> Self {
-        let key = if self.key == KeyRole::Holds { KeyRole::Holds } else { KeyRole::None };
-        Self { phase: Phase::Dead { at: now }, holder: None, key, ..self }
+        self.ended(Phase::Dead { at: now })
     }
 
     pub(super) fn cancelled(self, now: Time) -> Self {
-        Self { phase: Phase::Cancelled { at: now }, holder: None, key: KeyRole::None, ..self }
+        self.ended(Phase::Cancelled { at: now })
+    }
+
+    fn ended(self, phase: Phase) -> Self {
+        let key = if self.key == KeyRole::Holds { KeyRole::Holds } else { KeyRole::None };
+        Self { phase, holder: None, key, ..self }
     }
 
     pub(super) fn rescheduled(self, visible_after: Option<Time>, now: Time) -> Self {

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashMapExt};
 use crate::error::quote;
 use crate::rules::{Stamp, queues};
 use crate::tables::{Queue, Row, State, Tables};
-use crate::{Body, Code, Key, Name, NewMessage, OnConflict, Outcome, Result, SendReply, Sent, Seq, Time};
+use crate::{Body, Code, Key, Name, NewMessage, OnConflict, Outcome, Result, SendReply, Sent, Seq, Status, Time};
 
 pub(in crate::rules) async fn send(
     tables: &mut impl Tables,
@@ -107,7 +107,8 @@ impl<'a> Plan<'a> {
             return Ok(self.create(body, visible_after));
         };
         let (state, _) = self.holder(place);
-        match message.on_conflict {
+        let is_free = state.status() == Status::Cancelled;
+        match if is_free { OnConflict::Replace } else { message.on_conflict } {
             OnConflict::Error if !self.has_payload_of(tables, place, body).await? => {
                 Err(Code::KeyConflict.because(format!(
                     "key: {} belongs to a message with another payload; use another key, or on_conflict \"keep\" or \

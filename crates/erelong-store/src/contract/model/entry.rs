@@ -91,9 +91,6 @@ impl Entry {
         if status != Status::Completed {
             self.token = None;
         }
-        if status == Status::Cancelled {
-            self.holds_key = false;
-        }
     }
 
     pub fn make_pending(&mut self, visible_after: Option<Time>) {

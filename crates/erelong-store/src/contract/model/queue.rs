@@ -33,6 +33,13 @@ impl Queue {
     }
 
     pub fn position(&self, target: &Target) -> Result<usize, Code> {
+        let index = self.last_position(target)?;
+        let is_cancelled = matches!(self.entries[index].phase, Phase::Finished(Status::Cancelled, _));
+        if is_cancelled && matches!(target, Target::Key(_)) { Err(Code::NotFound) } else { Ok(index) }
+    }
+
+    /// Also finds the message whose cancelling freed a key that nobody has taken since.
+    fn last_position(&self, target: &Target) -> Result<usize, Code> {
         let is_target = |entry: &Entry| match target {
             Target::Id(id) => entry.id == Some(*id),
             Target::Key(key) => entry.holds_key && entry.body.key.as_ref() == Some(key),
@@ -52,10 +59,11 @@ impl Queue {
         now: Time,
     ) -> Result<(Option<MessageId>, Outcome, Option<Time>), Code> {
         let visible_after = time_of(message.visibility, now);
-        if let Some(index) = message.body.key.clone().and_then(|key| self.position(&key.into()).ok()) {
+        if let Some(index) = message.body.key.clone().and_then(|key| self.last_position(&key.into()).ok()) {
             let holder = &mut self.entries[index];
             let differs = holder.body.payload.as_bytes() != message.body.payload.as_bytes();
             match (message.on_conflict, &mut holder.phase) {
+                (_, Phase::Finished(Status::Cancelled, _)) => {}
                 (OnConflict::Error, _) if differs => return Err(Code::KeyConflict),
                 (OnConflict::Error | OnConflict::Keep, _) => {
                     return Ok((holder.id, Outcome::Duplicate, holder.visible_after));
@@ -144,7 +152,7 @@ impl Queue {
     }
 
     pub fn cancel(&mut self, target: &Target, force: bool, now: Time) -> Result<Answer, Code> {
-        let index = self.position(target)?;
+        let index = self.last_position(target)?;
         match (self.entries[index].status(now), force) {
             (Status::Cancelled, _) => {}
             (Status::Scheduled | Status::Ready, _) | (Status::Leased, true) => {

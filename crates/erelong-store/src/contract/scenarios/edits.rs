@@ -84,12 +84,13 @@ scenarios!(
         assert_eq!(world.counts(), counts([(Cancelled, 2)]));
     }
 
-    fn cancelling_frees_the_key_and_can_be_repeated_by_id(world: &World) {
+    fn cancelling_frees_the_key_and_can_be_repeated(world: &World) {
         let id = world.send(message("old").key(key("k")));
         let cancelled = world.cancel(key("k")).unwrap();
         world.advance(secs(1));
 
-        assert_eq!(refusal(world.cancel(key("k"))), Code::NotFound);
+        assert_eq!(world.cancel(key("k")), Ok(cancelled.clone()));
+        assert_eq!(refusal(world.try_show(key("k"))), Code::NotFound);
         let new = world.send(message("new").key(key("k")));
 
         assert_eq!(world.cancel(id), Ok(cancelled));
