@@ -60,6 +60,10 @@ pub use worker::{BatchOutcome, Delivery, Failure, LeaseSignal, Summary, Worker};
 #[doc = include_str!("../../../docs/library.md")]
 struct Guide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/sagas.md")]
+struct GuideToSagas;
+
 /// Only the engine names callers, so that a program cannot pose as one of its parts.
 ///
 /// ```compile_fail,E0432

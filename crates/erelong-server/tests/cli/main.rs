@@ -15,6 +15,7 @@ mod purge;
 mod queues;
 mod redrive;
 mod reschedule;
+mod saga;
 mod send;
 mod send_file;
 mod send_resume;

@@ -15,6 +15,7 @@ mod overload;
 mod principals;
 mod protocol;
 mod queues;
+mod sagas;
 mod slow_clients;
 mod starting;
 mod steps;

@@ -2,6 +2,7 @@
 
 mod calls;
 mod handle;
+mod sagas;
 mod support;
 mod worker_leases;
 mod worker_outcomes;
