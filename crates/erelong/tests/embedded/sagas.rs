@@ -48,7 +48,10 @@ async fn a_commit_joins_the_calls_that_it_is_given() {
     let commit = || {
         let commit = site.erelong.commit().and(jobs.complete(&leased)).and(jobs.send_batch(&[1, 2]));
         let commit = commit.and(jobs.send(&3).key("k")).and(jobs.cancel(ByKey("k")));
-        commit.and(jobs.cancel(ByKey("k")).if_pending()).and(sagas.start("s", &())).and(sagas.step("s", 1).cancel())
+        commit
+            .and(jobs.cancel(ByKey("unused")).if_pending())
+            .and(sagas.start("s", &()))
+            .and(sagas.step("s", 1).cancel())
     };
     let results = commit().idempotency_key("once").await.unwrap();
     assert_eq!((results.len(), &results[5]), (8, &OperationResult::Missing));

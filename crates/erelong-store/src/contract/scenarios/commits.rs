@@ -63,7 +63,7 @@ scenarios!(
             (send("full", "does not"), Code::QueueFull),
             (json!({"send": {"queue": "mail", "payload": "old", "key": "old"}}), Code::KeyConflict),
             (json!({"send": {"queue": "full", "payload": 1, "after": "3000000 days"}}), Code::InvalidRequest),
-            (json!({"cancel": {"queue": "mail", "key": "doomed"}}), Code::NotFound),
+            (json!({"cancel": {"queue": "mail", "key": "unused"}}), Code::NotFound),
             (json!({"cancel": {"queue": "mail", "id": leased.id}}), Code::WrongStatus),
         ] {
             assert_eq!(fault(world.commit(json!([&sound[..], &[last]].concat()))), (code, 7));
