@@ -66,6 +66,10 @@ impl Site {
         }
     }
 
+    pub fn is_remote(&self) -> bool {
+        matches!(self.place, Place::Remote(_))
+    }
+
     pub fn sync_time(&self) -> Result<Duration> {
         machine::sync_time(self.folder.path()).context("cannot time a sync")
     }

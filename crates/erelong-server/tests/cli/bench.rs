@@ -61,6 +61,16 @@ fn lateness_is_measured_for_messages_due_in_turn() {
 }
 
 #[test]
+fn sagas_are_measured_with_one_deadline_or_many_and_beside_blocked_ones() {
+    let server = Server::start();
+    for flags in ["--sagas 1001", "--sagas 50 --over 100ms --blocked 30 --http"] {
+        let figures = &bench(&server, &format!("sagas {flags} --lead 8s"))[0];
+        assert_measured(figures, &["timed_out_per_s", "lateness_p99_ms"]);
+    }
+    server.sh("erelong bench sagas --sagas 10 --lead 0s").fails(&["longer --lead"]);
+}
+
+#[test]
 fn timers_are_measured_only_if_all_were_set_in_time() {
     let server = Server::start();
     assert_measured(&bench(&server, "timers --messages 200 --lead 8s")[0], &["fired_per_s"]);

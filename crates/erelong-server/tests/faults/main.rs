@@ -19,4 +19,5 @@ mod full_disk;
 mod kills;
 mod late_workers;
 mod lost_replies;
+mod saga_kills;
 mod wrong_store;

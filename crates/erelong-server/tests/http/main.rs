@@ -13,6 +13,7 @@ mod limits;
 mod messages;
 mod overload;
 mod principals;
+mod protected_identity;
 mod protocol;
 mod queues;
 mod sagas;

@@ -3,6 +3,7 @@
 mod backlog;
 pub mod cycle;
 mod lateness;
+mod sagas;
 mod single;
 mod steady;
 mod timers;
@@ -24,6 +25,8 @@ pub enum Workload {
     Lateness(lateness::Args),
     /// How fast messages arrive when all fall due at one instant
     Timers(timers::Args),
+    /// How fast, and how late, sagas time out
+    Sagas(sagas::Args),
     /// Memory, disk, restart time and speed while many messages wait
     Backlog(backlog::Args),
     /// Send and drain together for a while, and watch rate, memory and disk
@@ -37,6 +40,7 @@ impl Workload {
             Self::Single(_) => "single",
             Self::Lateness(_) => "lateness",
             Self::Timers(_) => "timers",
+            Self::Sagas(_) => "sagas",
             Self::Backlog(_) => "backlog",
             Self::Steady(_) => "steady",
         }
@@ -48,6 +52,7 @@ impl Workload {
             Self::Single(args) => single::run(args, site, figures).await,
             Self::Lateness(args) => lateness::run(args, site, figures).await,
             Self::Timers(args) => timers::run(args, site, figures).await,
+            Self::Sagas(args) => sagas::run(args, site, figures).await,
             Self::Backlog(args) => backlog::run(args, site, figures).await,
             Self::Steady(args) => steady::run(args, site, figures, json).await,
         }

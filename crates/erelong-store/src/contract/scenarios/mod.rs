@@ -12,6 +12,7 @@ pub mod journal_access;
 pub mod journal_limits;
 pub mod journals;
 pub mod keys;
+pub mod leading;
 pub mod leases;
 pub mod limits;
 pub mod listing;
@@ -98,6 +99,7 @@ topics! {
     grants,
     keys,
     leases,
+    leading,
     limits,
     listing,
     model,

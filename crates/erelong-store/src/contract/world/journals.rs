@@ -4,6 +4,7 @@ use erelong_core::journal::{Catalog, Content, ETag, Fence, Found, Header, Journa
 use erelong_core::{Caller, Code, Command, Done, Error, Query, Reply, Request, Result};
 
 use super::World;
+use crate::Store;
 
 /// One journal of a world, which need not exist.
 pub(in crate::contract) struct Journal {
@@ -28,12 +29,16 @@ impl World {
     /// Applies a command as any kind of caller. The endpoint must be a store.
     pub(in crate::contract) fn execute_as(&self, caller: Caller, command: Command) -> Result<Reply> {
         let request = Request::new(caller, command, self.idempotency_key.as_ref())?;
-        self.block_on(self.endpoint().store().expect("the endpoint is a store").execute(request))
+        self.on_store(async |store| store.execute(request).await)
     }
 
     /// Asks a query as any kind of caller. The endpoint must be a store.
     pub(in crate::contract) fn read_as(&self, caller: Caller, query: Query) -> Result<Reply> {
-        self.block_on(self.endpoint().store().expect("the endpoint is a store").read(caller, query))
+        self.on_store(async |store| store.read(caller, query).await)
+    }
+
+    pub(in crate::contract) fn on_store<T>(&self, call: impl AsyncFnOnce(&dyn Store) -> T) -> T {
+        self.block_on(call(self.endpoint().store().expect("the endpoint is a store")))
     }
 }
 
