@@ -71,3 +71,7 @@ struct GuideToSagas;
 /// ```
 #[cfg(doctest)]
 struct CallersArePrivate;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

@@ -11,10 +11,13 @@ use crate::{Code, Command, Done, IdempotencyKey, Interval, MessageId, Outcome, R
 
 const FORGET_STEP: usize = 1024;
 
-/// An idempotency key and the command that it came with, both hashed before they reach the writer.
+/// Keys up to this long are stored as they are, so that a client that counts its keys writes neighbouring rows.
+const PLAIN_KEY_BYTES_MAX: usize = 48;
+
+/// An idempotency key and a hash of the command that it came with, both prepared before they reach the writer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Ticket {
-    key: [u8; 16],
+    key: Vec<u8>,
     command: [u8; 16],
 }
 
@@ -22,8 +25,12 @@ impl Ticket {
     pub fn new(key: &IdempotencyKey, command: &Command) -> Self {
         let mut json = Vec::with_capacity(command.new_bytes() * 5 / 4 + 256);
         serde_json::to_writer(&mut json, command).expect("a command has a JSON form");
-        let key = Sha256::digest(key.as_str());
-        Self { key: *key.first_chunk().expect("a hash is 32 bytes"), command: xxh3_128(&json).to_le_bytes() }
+        let key = match key.as_str().as_bytes() {
+            plain if plain.len() <= PLAIN_KEY_BYTES_MAX => plain.to_vec(),
+            // No key has a zero byte, so this is never a plain one.
+            long => [&[0], &Sha256::digest(long)[..16]].concat(),
+        };
+        Self { key, command: xxh3_128(&json).to_le_bytes() }
     }
 }
 

@@ -54,6 +54,11 @@ impl Family {
         matches!(self, Self::ReceiptExpiry | Self::SagaDue | Self::SagaRecheck | Self::SagaRemoval)
     }
 
+    /// Whether nearly every request reads one of its few records.
+    pub fn is_hot(self) -> bool {
+        matches!(self, Self::ApiKey | Self::Principal | Self::JournalIdentity)
+    }
+
     /// Whether it can hold millions of records whose keys are in no useful order.
     pub fn is_scattered(self) -> bool {
         matches!(self, Self::Receipt | Self::Saga | Self::SagaPart | Self::SagaBlocked)
@@ -61,7 +66,7 @@ impl Family {
 }
 
 /// A record's key. Keys sort by their bytes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RecordKey {
     family: Family,
     bytes: Vec<u8>,

@@ -51,3 +51,8 @@ fn the_tour_prints_what_the_guide_shows() {
 fn the_manual_clock_prints_what_the_guide_shows() {
     follow(parts().1, &Server::manual(), false);
 }
+
+#[test]
+fn the_readme_prints_what_it_shows() {
+    follow(include_str!("../../../../README.md"), &Server::start(), true);
+}

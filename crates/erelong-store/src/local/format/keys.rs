@@ -59,8 +59,11 @@ pub fn page(queue: QueueId, page: PageNumber) -> Address {
     address(Space::Pages, &[&queue.to_be_bytes(), &page.to_be_bytes()])
 }
 
+/// Queue ids stay below this, so that the rows of message keys, which have no tag, sort before all records.
+pub const QUEUE_ID_END: QueueId = 1 << 30;
+
 pub fn key_holder(queue: QueueId, key: &Key) -> Address {
-    address(Space::Keys, &[b"k", &queue.to_be_bytes(), key.as_str().as_bytes()])
+    address(Space::Keys, &[&queue.to_be_bytes(), key.as_str().as_bytes()])
 }
 
 /// How many pages one row of a status set covers, a bit each.

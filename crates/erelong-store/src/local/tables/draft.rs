@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use std::mem;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use erelong_core::tables::{Family, Queue, RecordKey, Timetable};
 use erelong_core::{Name, QueueId, Status, Time};
 use foldhash::HashMap;
@@ -21,12 +22,14 @@ use crate::local::format::tally::Tally;
 
 /// How many decoded pages, of 4 KiB each, may outlive a commit.
 const CACHED_PAGES_MAX: usize = 2048;
+const HOT_RECORDS_MAX: usize = 256;
 
 pub struct Draft {
     pub(super) batch: Batch,
     queues: HashMap<QueueId, QueueIndexes>,
     names: HashMap<Name, QueueId>,
     timelines: HashMap<Family, Window>,
+    hot_records: HashMap<RecordKey, Bytes>,
     /// Pages and tallies are encoded once a commit, however many commands changed them.
     pages: HashMap<(QueueId, PageNumber), Arc<Page>>,
     changed_pages: BTreeSet<(QueueId, PageNumber)>,
@@ -52,6 +55,7 @@ impl Draft {
             queues: HashMap::default(),
             names: HashMap::default(),
             timelines: HashMap::default(),
+            hot_records: HashMap::default(),
             pages: HashMap::default(),
             changed_pages: BTreeSet::new(),
             changed_queues: BTreeSet::new(),
@@ -78,6 +82,7 @@ impl Draft {
     /// Ends a command that failed, leaving no trace of it.
     pub fn take_back(&mut self) {
         self.batch.take_back();
+        self.hot_records.clear();
         while let Some((id, before)) = self.queues_before.pop() {
             self.remember(id, before);
         }
@@ -158,6 +163,9 @@ impl Draft {
     }
 
     pub(super) fn set_record(&mut self, key: &RecordKey, value: Option<Slice>) {
+        if key.family().is_hot() {
+            self.hot_records.remove(key);
+        }
         if key.family().is_timeline() {
             let address = keys::record(key);
             self.undo.push(Undo::Timeline(key.family(), address.clone()));
@@ -240,6 +248,22 @@ impl Draft {
 impl Source for Draft {
     fn rows(&self) -> &impl Rows {
         &self.batch
+    }
+
+    fn record(&mut self, key: &RecordKey) -> Result<Option<Bytes>, DiskError> {
+        if !key.family().is_hot() {
+            return self.batch.load_record(key);
+        }
+        if let Some(record) = self.hot_records.get(key) {
+            return Ok(Some(record.clone()));
+        }
+        if self.hot_records.len() == HOT_RECORDS_MAX {
+            self.hot_records.clear();
+        }
+        // A copy, since the row shares its memory with a whole block.
+        let record = self.batch.load_record(key)?.map(|record| Bytes::copy_from_slice(&record));
+        self.hot_records.extend(record.clone().map(|record| (key.clone(), record)));
+        Ok(record)
     }
 
     fn queue_named(&mut self, name: &Name) -> Result<Option<Queue>, DiskError> {

@@ -15,7 +15,7 @@ use crate::local::format::page::{page_of, slot_of};
 
 impl<S: Source> ReadTables for LocalTables<S> {
     async fn record(&mut self, key: &RecordKey) -> Result<Option<Bytes>> {
-        self.with(|source| Ok(source.rows().get(&keys::record(key))?.map(Bytes::from_owner)))
+        self.with(|source| source.record(key))
     }
 
     async fn records(&mut self, range: Range<&RecordKey>, limit: usize) -> Result<Vec<(RecordKey, Bytes)>> {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use erelong_core::tables::Queue;
+use bytes::Bytes;
+use erelong_core::tables::{Queue, RecordKey};
 use erelong_core::{Name, QueueId, Status};
 
 use crate::local::disk::{DiskError, Slice, Snapshot};
@@ -16,6 +17,10 @@ pub(in crate::local) trait Rows {
     fn get(&self, address: &Address) -> Result<Option<Slice>, DiskError>;
 
     fn range(&self, span: &Span) -> impl Iterator<Item = Result<(Slice, Slice), DiskError>>;
+
+    fn load_record(&self, key: &RecordKey) -> Result<Option<Bytes>, DiskError> {
+        Ok(self.get(&keys::record(key))?.map(Bytes::from_owner))
+    }
 
     fn load_page(&self, queue: QueueId, page: PageNumber) -> Result<Page, DiskError> {
         Ok(self.get(&keys::page(queue, page))?.map_or(Ok(Page::EMPTY), |row| Page::decode(&row))?)
@@ -65,6 +70,10 @@ pub fn decode_set(row: &[u8]) -> Result<u128, Malformed> {
 /// Rows, and the things decoded from them, which a source may have at hand.
 pub(in crate::local) trait Source {
     fn rows(&self) -> &impl Rows;
+
+    fn record(&mut self, key: &RecordKey) -> Result<Option<Bytes>, DiskError> {
+        self.rows().load_record(key)
+    }
 
     fn queue_named(&mut self, name: &Name) -> Result<Option<Queue>, DiskError> {
         self.rows().get(&keys::queue_name(name))?.map(|row| self.rows().load_queue(&row)).transpose()

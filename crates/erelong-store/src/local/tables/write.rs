@@ -32,7 +32,8 @@ impl Tables for LocalTables<Draft> {
     async fn create_queue(&mut self, name: &Name, secret: u64, settings: Settings) -> Result<Queue> {
         self.with(|draft| {
             let last = draft.batch.get(&keys::last_queue_id())?.map_or(0, |id| keys::number(&id) as QueueId);
-            let id = last.checked_add(1).expect("fewer than 2³² queues are ever created");
+            let id = last + 1;
+            assert!(id < keys::QUEUE_ID_END, "fewer than a billion queues are ever created");
             draft.batch.put(keys::last_queue_id(), id.to_be_bytes());
             let queue = Queue { id, name: name.clone(), secret, settings, deleted: false };
             draft.set_queue(id, Some(&queue));
