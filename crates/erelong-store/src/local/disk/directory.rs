@@ -9,9 +9,11 @@ use super::OpenError;
 use super::engine::Engine;
 use super::identity::{Format, Identity};
 
-const FORMAT: Format = Format { magic: *b"ERELONGS", epoch: 1, reader_contract: 1 };
+pub(super) const FORMAT: Format = Format { magic: *b"ERELONGS", epoch: 1, reader_contract: 1 };
 const RECORD: &str = "identity";
 const FOLDER: &str = "fjall";
+/// Where a store is built from a dump.
+const LOADING: &str = "fjall.loading";
 
 /// A data directory that holds a store of our format, locked for as long as this value lives.
 pub(super) struct Directory {
@@ -28,13 +30,19 @@ impl Directory {
         let path = std::path::absolute(path).map_err(OpenError::io(path))?;
         create_private(&path).map_err(OpenError::io(&path))?;
         let lock = Lock::take(&path)?;
-        let (record, folder, draft) = (path.join(RECORD), path.join(FOLDER), path.join("fjall.new"));
+        let is_loaded = exists(&path.join(LOADING))?;
+        let draft = path.join(if is_loaded { LOADING } else { "fjall.new" });
+        let (record, folder) = (path.join(RECORD), path.join(FOLDER));
 
         // The identity record is written between building the draft and renaming it. So a crash
         // leaves a state that the next start can finish, and that no deleted file can imitate.
         if !Self::holds_store(&path)? {
+            if is_loaded {
+                let path = path.display();
+                return Err(OpenError::Refused(format!("a restore into {path} was cut short; run it again")));
+            }
             build_draft(&draft)?;
-            Identity::random().and_then(|new| new.write(&record, &FORMAT)).map_err(OpenError::io(&record))?;
+            write_new_identity(&record)?;
         }
         let identity = Identity::read(&record, &FORMAT)?;
         if !exists(&folder)? {
@@ -47,6 +55,53 @@ impl Directory {
     pub fn holds_store(path: &Path) -> Result<bool, OpenError> {
         Ok(exists(&path.join(RECORD))? || exists(&path.join(FOLDER))?)
     }
+}
+
+/// A locked directory in which a store is being built. Dropped incomplete, it removes what was written.
+pub(super) struct Site {
+    /// An empty database to fill.
+    pub draft: PathBuf,
+    path: PathBuf,
+    was_missing: bool,
+    _lock: Lock,
+}
+
+impl Site {
+    pub fn claim(path: &Path) -> Result<Self, OpenError> {
+        let path = std::path::absolute(path).map_err(OpenError::io(path))?;
+        let was_missing = !exists(&path)?;
+        create_private(&path).map_err(OpenError::io(&path))?;
+        let lock = Lock::take(&path)?;
+        if Directory::holds_store(&path)? {
+            let path = path.display();
+            return Err(OpenError::Refused(format!("{path} already holds a store; choose an empty directory")));
+        }
+        let site = Self { draft: path.join(LOADING), path, was_missing, _lock: lock };
+        build_draft(&site.draft)?;
+        Ok(site)
+    }
+
+    /// Makes the draft a store. It must be closed, with every row in its tables.
+    pub fn complete(self) -> Result<(), OpenError> {
+        write_new_identity(&self.path.join(RECORD))?;
+        let folder = self.path.join(FOLDER);
+        fs::rename(&self.draft, &folder).and_then(|()| sync_parent(&folder)).map_err(OpenError::io(&folder))
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        if matches!(Directory::holds_store(&self.path), Ok(false)) {
+            _ = fs::remove_dir_all(&self.draft);
+            if self.was_missing {
+                _ = fs::remove_dir(&self.path);
+            }
+        }
+    }
+}
+
+fn write_new_identity(record: &Path) -> Result<(), OpenError> {
+    Identity::random().and_then(|new| new.write(record, &FORMAT)).map_err(OpenError::io(record))
 }
 
 fn exists(file: &Path) -> Result<bool, OpenError> {

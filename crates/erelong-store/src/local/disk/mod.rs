@@ -2,6 +2,7 @@
 
 mod cleaning;
 mod directory;
+pub(crate) mod dump;
 mod engine;
 mod error;
 mod fields;

@@ -4,6 +4,7 @@ mod batches;
 mod cleaning;
 mod damaged_files;
 mod damaged_journals;
+mod dumps;
 mod opening;
 
 use std::collections::BTreeMap;
