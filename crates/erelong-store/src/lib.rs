@@ -4,6 +4,8 @@
 
 mod api_key;
 mod clock;
+#[cfg(feature = "cluster")]
+pub mod cluster;
 #[cfg(feature = "contract")]
 pub mod contract;
 mod local;

@@ -1,0 +1,3 @@
+//! The store that is replicated over several nodes.
+
+pub mod link;
