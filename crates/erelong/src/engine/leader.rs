@@ -45,12 +45,13 @@ pub(super) async fn follow_terms(engine: &Shared) -> Result<()> {
 
 /// Runs what others left, then sweeps whenever a saga is due. It never ends.
 async fn cycle(store: &dyn Store, jobs: &mut Jobs<'_>) {
-    let (mut pauses, mut was_fruitless, mut reported) = (Pauses::new(), false, None);
+    let (mut pauses, mut fruitless_from, mut reported) = (Pauses::new(), None, None);
     loop {
         let claimed = jobs.claim_leftovers().await;
-        let swept = match store.first_due(if jobs.has_leftovers() { Duration::ZERO } else { Duration::MAX }).await {
-            Ok(Some(first)) => sweep(store, jobs, first).await.inspect_err(|_| jobs.set_aside()),
-            none_or_error => none_or_error.map(|_| false),
+        let first = store.first_due(if jobs.has_leftovers() { Duration::ZERO } else { Duration::MAX }).await;
+        let swept = match &first {
+            Ok(Some(first)) => sweep(store, jobs, *first).await.inspect_err(|_| jobs.set_aside()),
+            none_or_error => none_or_error.clone().map(|_| false),
         };
         match (claimed, swept) {
             (_, Err(cause)) | (Err(cause), _) => {
@@ -59,16 +60,13 @@ async fn cycle(store: &dyn Store, jobs: &mut Jobs<'_>) {
                 }
                 sleep(pauses.next()).await;
             }
-            // One such cycle is a saga that was completed just as it fell due. A second could be a hot loop.
-            (Ok(false), Ok(false)) if was_fruitless => sleep(pauses.next()).await,
-            (Ok(false), Ok(false)) => was_fruitless = true,
+            // Once is a saga that was completed just as it fell due. Twice from one time could be a hot loop.
+            (Ok(false), Ok(false)) if fruitless_from.as_ref() == Some(&first) => sleep(pauses.next()).await,
             (Ok(_), Ok(has_settled)) => {
                 if reported.take().is_some() {
                     tracing::info!("cycles of jobs succeed again");
                 }
-                if has_settled {
-                    (pauses, was_fruitless) = (Pauses::new(), false);
-                }
+                (pauses, fruitless_from) = (Pauses::new(), (!has_settled).then_some(first));
             }
         }
     }

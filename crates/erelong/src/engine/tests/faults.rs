@@ -1,5 +1,7 @@
 //! Whatever fails, a saga ends with one timeout or rightly none, and nothing is stranded.
 
+use std::time::{Duration, Instant};
+
 use erelong_core::journal::JournalCommand;
 use erelong_core::{Blocked, SagaPhase};
 use fastrand::Rng;
@@ -16,10 +18,7 @@ use crate::{Code, Command, PrincipalChange};
 /// A store in which the due saga `a` has a job that nobody holds.
 async fn with_released_job() -> Site {
     let site = Site::with_due_saga().await;
-    let store = site.faulty().await;
-    store.inject(expires, Fault::Stall, 1);
-    let _engine = Engine::start(store.clone());
-    store.until_struck(1).await;
+    let (_, _engine) = site.stuck_engine().await;
     site
 }
 
@@ -57,6 +56,21 @@ async fn an_exhausted_job_is_removed_and_its_saga_found_again() {
         store.appended().iter().map(told).collect::<Vec<_>>(),
         ["schedule 0", "retry 0", "retry 0", "retry 0", "retry 0", "remove 0", "schedule 1", "remove 1"]
     );
+}
+
+#[tokio::test]
+async fn cycles_that_get_nowhere_are_no_hot_loop() {
+    for matcher in [schedules as Matcher, expires] {
+        let site = Site::with_due_saga().await;
+        let (store, started) = (site.faulty().await, Instant::now());
+        store.inject(matcher, Fault::Refuse(Code::Forbidden), 9);
+
+        let _engine = Engine::start(store.clone());
+
+        assert_eq!(site.timeouts().await, ["a"]);
+        // Eight pauses that double from 5 ms, at their shortest. A slow machine only adds to them.
+        assert!(started.elapsed() > Duration::from_millis(800));
+    }
 }
 
 #[tokio::test]

@@ -17,10 +17,7 @@ use crate::{Clock, Code, Query, Store};
 #[tokio::test]
 async fn a_stopped_runtime_releases_its_job_to_the_next() {
     let site = Site::with_due_saga().await;
-    let first = site.faulty().await;
-    first.inject(expires, Fault::Stall, 1);
-    let engine = Engine::start(first.clone());
-    first.until_struck(1).await;
+    let (first, engine) = site.stuck_engine().await;
     let (held, jobs) = site.held().await;
 
     drop(engine);

@@ -9,7 +9,7 @@ use super::super::Engine;
 use super::super::entry::{Entry, Job, Ledger, Task};
 use super::super::jobs::CLAIMS_MAX;
 use super::super::shard::{Owner, Shard};
-use super::faulty::{Fault, expires, schedules};
+use super::faulty::{Fault, schedules};
 use super::site::{Site, advance};
 use super::was_logged;
 use crate::Time;
@@ -81,10 +81,7 @@ async fn a_job_holds_no_state_message_or_trace_of_its_caller() {
         site.write_saga(id, json!({"revision": 0, "state": "secret", "timeout": timeout})).await;
     }
     site.advance(1).await;
-    let store = site.faulty().await;
-    store.inject(expires, Fault::Stall, 1);
-    let _engine = Engine::start(store.clone());
-    store.until_struck(1).await;
+    let (_, _engine) = site.stuck_engine().await;
 
     let (shard, jobs) = site.held().await;
     let stored = site.journals.open(&shard).read(PAGE_BYTES_MAX).await.unwrap();
@@ -98,10 +95,7 @@ async fn a_job_holds_no_state_message_or_trace_of_its_caller() {
 #[tokio::test]
 async fn a_shard_is_never_taken_from_a_live_owner() {
     let site = Site::with_due_saga().await;
-    let holder = site.faulty().await;
-    holder.inject(expires, Fault::Stall, 1);
-    let _first = Engine::start(holder.clone());
-    holder.until_struck(1).await;
+    let (_, _first) = site.stuck_engine().await;
     let (held, jobs) = site.held().await;
 
     let second = site.engine();

@@ -17,7 +17,7 @@ use super::super::gate::Gate;
 use super::super::journal::{Journal, Journals};
 use super::super::shard::PREFIX;
 use super::eventually;
-use super::faulty::Faulty;
+use super::faulty::{Fault, Faulty, expires};
 use crate::{Clock, ClockMove, Command, Interval, Leased, LocalOptions, PrincipalChange, Query, Reply, Result, Store};
 
 /// Starts every saga, with no more rights than it needs.
@@ -76,6 +76,15 @@ impl Site {
 
     pub fn engine(&self) -> Engine {
         Engine::start(self.store.clone())
+    }
+
+    /// An engine that has scheduled what is due, and is stuck at its first expiry.
+    pub async fn stuck_engine(&self) -> (Arc<Faulty>, Engine) {
+        let store = self.faulty().await;
+        store.inject(expires, Fault::Stall, 1);
+        let engine = Engine::start(store.clone());
+        store.until_struck(1).await;
+        (store, engine)
     }
 
     pub async fn execute(&self, caller: Caller, command: Command) -> Reply {
