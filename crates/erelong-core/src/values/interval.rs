@@ -11,7 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::error::quote;
 use crate::{Error, Result, json};
 
-/// A duration, in whole microseconds. Finer ones are rounded up, and a day is 24 hours.
+/// A duration, in whole microseconds. Finer ones are rounded up, longer ones stop at [`MAX`](Self::MAX), and a day is
+/// 24 hours.
 ///
 /// ```
 /// use erelong_core::Interval;
@@ -26,20 +27,22 @@ pub struct Interval(u64);
 impl Interval {
     /// No time at all.
     pub const ZERO: Self = Self(0);
+    /// 100 million hours: longer than from any instant to any other, yet short enough that its text can be read back.
+    pub const MAX: Self = Self(100_000_000 * 3600 * 1_000_000);
 
     /// This many microseconds.
     pub const fn from_micros(micros: u64) -> Self {
-        Self(micros)
+        if micros < Self::MAX.0 { Self(micros) } else { Self::MAX }
     }
 
     /// This many milliseconds.
     pub const fn from_millis(millis: u64) -> Self {
-        Self(millis.saturating_mul(1000))
+        Self::from_micros(millis.saturating_mul(1000))
     }
 
     /// This many seconds.
     pub const fn from_secs(seconds: u64) -> Self {
-        Self(seconds.saturating_mul(1_000_000))
+        Self::from_micros(seconds.saturating_mul(1_000_000))
     }
 
     /// The length in microseconds.
@@ -109,7 +112,7 @@ impl<'de> Deserialize<'de> for Interval {
         if deserializer.is_human_readable() {
             json::parsed(deserializer, "a duration with a unit, such as \"90s\" or \"1h30m\"")
         } else {
-            u64::deserialize(deserializer).map(Self)
+            u64::deserialize(deserializer).map(Self::from_micros)
         }
     }
 }
@@ -140,6 +143,15 @@ mod tests {
             assert_eq!(read(text), printed);
             assert_eq!(read(printed), printed);
         }
+    }
+
+    #[test]
+    fn the_longest_reads_back_and_outlasts_every_instant() {
+        assert_eq!(read("1000000w 7000000d 700000000h"), "100000000h");
+        for longest in [Duration::MAX.into(), Interval::from_millis(u64::MAX), Interval::from_secs(u64::MAX)] {
+            assert_eq!(longest.to_string().parse(), Ok(Interval::MAX));
+        }
+        assert!(crate::Time::MIN.checked_add(Interval::MAX).is_err());
     }
 
     #[test]

@@ -53,6 +53,15 @@ scenarios!(
         assert_eq!(restored.settings, Settings::default());
     }
 
+    fn a_setting_that_means_for_ever_is_kept_and_read_back(world: &World) {
+        let for_ever = "1000000w 7000000d 700000000h";
+        let set = world.configure(json!({"keep_finished": for_ever, "backoff": {"max": for_ever}}));
+
+        world.reopen();
+
+        assert_eq!(world.info(), Ok(set));
+    }
+
     fn a_bad_setting_refuses_the_whole_change(world: &World) {
         let before = world.configure(json!({"backoff": {"max": "1m"}}));
 
