@@ -76,7 +76,9 @@ async fn a_write_that_was_never_applied_is_unavailable() {
 
 #[tokio::test]
 async fn a_write_that_may_have_been_applied_stays_in_doubt_whatever_later_tries_meet() {
-    for (status, body) in [("503 Service Unavailable", UNAVAILABLE), ("429 Busy", OVERLOADED), ("401 No", "")] {
+    // The last is what some proxies say while a server restarts.
+    let answers = [("503 Away", UNAVAILABLE), ("429 Busy", OVERLOADED), ("401 No", ""), ("404 Not Found", "<html>")];
+    for (status, body) in answers {
         let site = Site::with(
             hasty(),
             move |number| if number == 0 { Action::DropReply } else { Action::Answer(status, body) },

@@ -11,11 +11,13 @@ pub(super) struct Problem {
     pub error: Error,
     /// How long the server asked to be left alone.
     pub retry_after: Option<Duration>,
+    /// Whether Erelong itself said so, and not a proxy or the connection.
+    pub is_from_server: bool,
 }
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        Self { error, retry_after: None }
+        Self { error, retry_after: None, is_from_server: false }
     }
 }
 
@@ -23,8 +25,12 @@ impl Problem {
     /// Reads a reply that is not a success: a problem document, or whatever a proxy put in its place.
     pub fn of_response(url: &str, response: &Response<bytes::Bytes>) -> Self {
         let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let error = serde_json::from_slice(response.body()).unwrap_or_else(|_| foreign(url, response.status()));
-        Self { error, retry_after: seconds.map(Duration::from_secs) }
+        let document = serde_json::from_slice(response.body()).ok();
+        Self {
+            is_from_server: document.is_some(),
+            error: document.unwrap_or_else(|| foreign(url, response.status())),
+            retry_after: seconds.map(Duration::from_secs),
+        }
     }
 }
 

@@ -21,10 +21,11 @@ impl Remote {
         let mut pauses = Pauses::new();
         let mut in_doubt = false;
         loop {
-            let Problem { error, retry_after } = match self.endpoint.ask(route, idempotency_key).await {
+            let problem = match self.endpoint.ask(route, idempotency_key).await {
                 Ok(reply) => return Ok(reply),
                 Err(problem) => problem,
             };
+            let Problem { error, retry_after, .. } = &problem;
             in_doubt |= error.code == Code::UnknownOutcome;
             let deadline = *deadline.get_or_insert_with(|| Instant::now() + self.options.retry_deadline);
             let pause = pauses.next().saturating_add(retry_after.unwrap_or_default());
@@ -35,7 +36,7 @@ impl Remote {
                 // Timers stand still while a machine sleeps, but the server's receipt goes on ageing.
                 && started.elapsed().map_or(true, |age| Interval::from(age * 2) < RECEIPT_LIFE);
             if !tries_again {
-                return Err(verdict(error, in_doubt, &route.method));
+                return Err(verdict(problem, in_doubt, &route.method));
             }
             tracing::debug!(%error, "trying again");
         }
@@ -43,13 +44,14 @@ impl Remote {
 }
 
 /// The error of a call whose last try failed with `last`. It is `in_doubt` if any try may have been applied.
-fn verdict(last: Error, in_doubt: bool, method: &Method) -> Error {
+fn verdict(Problem { error: last, is_from_server, .. }: Problem, in_doubt: bool, method: &Method) -> Error {
     if method == Method::GET && last.code == Code::UnknownOutcome {
         return Code::Unavailable.because(last.detail);
     }
     // These are decided before the receipt is looked up, so they say nothing of an earlier try.
-    let leaves_doubt =
-        last.code.is_transient() || matches!(last.code, Code::Unauthenticated | Code::Forbidden | Code::StorageFull);
+    let leaves_doubt = !is_from_server
+        || last.code.is_transient()
+        || matches!(last.code, Code::Unauthenticated | Code::Forbidden | Code::StorageFull);
     if method != Method::GET && in_doubt && leaves_doubt {
         return Code::UnknownOutcome.because(format!("the call may or may not have been applied: {last}"));
     }
