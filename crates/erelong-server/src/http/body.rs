@@ -86,6 +86,11 @@ pub fn written(api: &'static Api, reply: &Reply) -> Result<Response> {
     })
 }
 
+/// The response to a lease, unless the budget is spent. Many that waited may be answered at one instant.
+pub fn leased(api: &'static Api, reply: &Reply) -> Result<Response> {
+    respond(api, reply, Share::stretch_to)
+}
+
 /// The response to a read, if the budget has room for it.
 pub fn found(api: &'static Api, reply: &Reply) -> Result<Response> {
     respond(api, reply, Share::grow_to)

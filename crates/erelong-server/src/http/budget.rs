@@ -48,12 +48,21 @@ impl Share {
 
     /// Grows to `bytes` in all, if the budget has room.
     pub fn grow_to(&mut self, bytes: usize) -> Result<()> {
+        self.grow_if(bytes, |used, more, max| used + more <= max)
+    }
+
+    fn grow_if(&mut self, bytes: usize, fits: impl Fn(usize, usize, usize) -> bool) -> Result<()> {
         let Budget { used, max, .. } = self.budget;
         let more = bytes - self.bytes;
-        let grown = used.try_update(Relaxed, Relaxed, |used| Some(used + more).filter(|used| used <= max));
+        let grown = used.try_update(Relaxed, Relaxed, |used| fits(used, more, *max).then_some(used + more));
         grown.map_err(|_| self.budget.spent())?;
         self.bytes = bytes;
         Ok(())
+    }
+
+    /// Grows to `bytes` in all, unless the budget is spent. So only one share at a time takes it past its end.
+    pub fn stretch_to(&mut self, bytes: usize) -> Result<()> {
+        self.grow_if(bytes, |used, _, max| used < max)
     }
 
     /// Grows to `bytes` in all, even past the budget.

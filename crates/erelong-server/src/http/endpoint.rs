@@ -4,7 +4,9 @@ use std::convert::Infallible;
 
 use axum::extract::{Request as HttpRequest, State};
 use axum::response::Response;
-use erelong_core::{Code, Command, Error, Interval, Leased, Query, Reply, Request, Result, quote};
+use erelong_core::{
+    Caller, Code, Command, Error, Interval, Leased, Query, Release, Reply, Request, Result, Settlement, quote,
+};
 use http::StatusCode;
 
 use super::call::Call;
@@ -34,7 +36,22 @@ pub async fn write(
         api.replies.check()?;
     }
     let reply = execute(api, request).await?;
-    Ok(body::written(api, &reply)?)
+    if !matches!(reply, Reply::Leased(_)) {
+        return Ok(body::written(api, &reply)?);
+    }
+    let response = body::leased(api, &reply);
+    if response.is_err() {
+        give_back(api, reply.try_into()?).await?;
+    }
+    Ok(response?)
+}
+
+/// Undoes a lease whose reply cannot be sent, so that it costs its messages no attempt.
+async fn give_back(api: &Api, Leased { messages }: Leased) -> Result<()> {
+    let Some(queue) = messages.first().map(|message| message.queue.clone()) else { return Ok(()) };
+    let release = messages.into_iter().filter_map(|message| Some(Release { token: message.token?, after: None }));
+    let request = Settlement { release: release.collect(), ..Settlement::default() };
+    api.store.execute(Request::new(Caller::Owner, Command::Settle { queue, request }, None)?).await.map(drop)
 }
 
 async fn execute(api: &Api, request: Request) -> Result<Reply> {

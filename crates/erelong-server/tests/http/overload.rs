@@ -111,3 +111,28 @@ fn unread_replies_are_bounded_and_cost_no_message_an_attempt() {
     wait_until("the budget to come back", || client.get(MESSAGES).status == 200);
     assert_eq!(each(&client.lease(), "attempts"), json!([1, 1, 1]));
 }
+
+#[test]
+fn leases_that_wake_together_stay_within_the_budget_for_replies() {
+    let server = Server::launch().manual_clock().config("[limits]\nbuffer_mib = 16\nclient_timeout = '5m'").start();
+    let client = server.client();
+    let later = sized(MIB).replace('{', r#"{"after": "1m", "#);
+    for _ in 0..4 {
+        client.post(MESSAGES, many(12, &later)).ok();
+    }
+    let mut deaf = [(); 4].map(|()| {
+        let body = r#"{"max": 12, "wait": "60s"}"#;
+        let mut connection = client.begin(LEASE, body.len());
+        connection.write(body).unwrap();
+        connection
+    });
+
+    client.advance("1m");
+
+    let mut statuses = deaf.each_mut().map(|connection| connection.receive_head().unwrap().status);
+    statuses.sort_unstable();
+    assert_eq!((statuses, client.count("ready")), ([200, 200, 429, 429], 24));
+    drop(deaf);
+    wait_until("the budget to come back", || client.get(MESSAGES).status == 200);
+    assert_eq!(client.lease()[0]["attempts"], 1);
+}
