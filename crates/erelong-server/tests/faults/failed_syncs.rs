@@ -21,7 +21,7 @@ fn assert_exits_and_recovers(server: &mut Server, recorder: &Recorder) {
 #[ignore = "needs strace"]
 fn each_reply_follows_a_sync_and_none_follows_one_that_failed() {
     // Only one sync fails, so a server that tried again would carry on.
-    let calls = ["-e", "trace=fdatasync,write,writev,sendto,sendmsg", "-e", "inject=fdatasync:error=EIO:when=20"];
+    let calls = ["-e", "trace=fdatasync,fsync,write,writev,sendto,sendmsg", "-e", "inject=fdatasync:error=EIO:when=20"];
     let mut server =
         Server::launch().manual_clock().wrapper(["strace", "-f", "-o", "trace"].iter().chain(&calls)).start();
     let recorder = Recorder::new(server.client(), "work");
@@ -31,7 +31,7 @@ fn each_reply_follows_a_sync_and_none_follows_one_that_failed() {
 
     let trace = fs::read_to_string(server.folder().join("trace")).unwrap();
     let (before, after) = trace.split_once("(INJECTED)").expect("a sync failed");
-    assert!(!after.contains("HTTP/1.1 200") && !after.contains("fdatasync("), "{after}");
+    assert!(!after.contains("HTTP/1.1 200") && !after.contains("sync("), "{after}");
     let up_to_replies: Vec<_> = before.split("HTTP/1.1 200").collect();
     let has_sync = |calls: &&str| calls.lines().any(|call| call.contains("fdatasync") && call.ends_with("= 0"));
     // Creating the queue was acknowledged too.

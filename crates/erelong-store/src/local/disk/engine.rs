@@ -59,6 +59,11 @@ impl Engine {
         self.database.persist(PersistMode::Buffer).is_err()
     }
 
+    /// Keeps fjall from syncing its journal once more when it is dropped. This leaks the open file and the cache.
+    pub fn forgo_last_sync(&self) {
+        std::mem::forget(self.database.supervisor.clone());
+    }
+
     pub fn memtable_bytes(&self, space: Space) -> u64 {
         self.keyspace(space).tree.active_memtable().size()
     }

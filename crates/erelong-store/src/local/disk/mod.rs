@@ -94,7 +94,11 @@ impl Disk {
         self.unless_failed(|disk| {
             let Session { flusher, engine, journal, .. } = &mut disk.session;
             flusher.brake(engine)?;
-            journal.append(engine, writes).map_err(|error| disk.room.blame(&error))?;
+            journal.append(engine, writes).map_err(|error| disk.room.blame(&error)).inspect_err(|failure| {
+                if *failure != DiskError::Full {
+                    engine.forgo_last_sync();
+                }
+            })?;
             flusher.wake_if_needed(engine);
             disk.schedule.committed_at = Instant::now();
             disk.follow_rotation()
