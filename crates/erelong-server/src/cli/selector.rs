@@ -89,6 +89,6 @@ fn status() -> impl TypedValueParser<Value = StatusFilter> {
 
 /// Takes `NAME=VALUE`, as `send` does, and the API's `NAME:VALUE`.
 fn header(text: &str) -> Result<String, &'static str> {
-    let (name, value) = text.split_once(['=', ':']).ok_or("write it as NAME=VALUE")?;
+    let (name, value) = text.split_once('=').or_else(|| text.split_once(':')).ok_or("write it as NAME=VALUE")?;
     Ok(format!("{name}:{value}"))
 }

@@ -94,3 +94,10 @@ fn an_empty_list_says_so_and_an_unknown_queue_fails() {
     assert_eq!(ran.ok(), "");
     server.sh("erelong list mial").fails(&["mial", "erelong queues"]);
 }
+
+#[test]
+fn a_header_is_selected_by_the_flag_that_sent_it() {
+    let server = Server::start();
+    server.sh("erelong send mail 1 --header app:tenant=a=b").ok();
+    server.sh("erelong list mail --header app:tenant=a=b").prints(&["ready"]);
+}
