@@ -8,7 +8,10 @@ use crate::support::{Server, wait_until};
 /// Runs a workload on a temporary store, and checks that it leaves nothing behind.
 #[track_caller]
 fn bench(server: &Server, args: &str) -> Vec<Value> {
-    let printed = server.sh(&format!("erelong bench {args} --data scratch --json")).ok();
+    let run = |lead| server.sh(&format!("erelong bench {} --data scratch --json", args.replace("LEAD", lead)));
+    // `LEAD` stands for the shortest lead in which this machine sends the messages.
+    let in_time = ["2s", "8s"].into_iter().map(run).find(|ran| !ran.stderr.contains("longer --lead"));
+    let printed = in_time.unwrap_or_else(|| run("40s")).ok();
     assert_eq!(fs::read_dir(server.folder().join("scratch")).unwrap().count(), 0);
     printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
@@ -57,14 +60,17 @@ fn single_sends_are_measured_joined_or_not() {
 
 #[test]
 fn lateness_is_measured_for_messages_due_in_turn() {
-    assert_measured(&bench(&Server::start(), "lateness --messages 50 --lead 8s --over 100ms")[0], &["lateness_p99_ms"]);
+    assert_measured(
+        &bench(&Server::start(), "lateness --messages 50 --lead LEAD --over 100ms")[0],
+        &["lateness_p99_ms"],
+    );
 }
 
 #[test]
 fn sagas_are_measured_with_one_deadline_or_many_and_beside_blocked_ones() {
     let server = Server::start();
     for flags in ["--sagas 1001", "--sagas 50 --over 100ms --blocked 30 --http"] {
-        let figures = &bench(&server, &format!("sagas {flags} --lead 8s"))[0];
+        let figures = &bench(&server, &format!("sagas {flags} --lead LEAD"))[0];
         assert_measured(figures, &["timed_out_per_s", "lateness_p99_ms"]);
     }
     server.sh("erelong bench sagas --sagas 10 --lead 0s").fails(&["longer --lead"]);
@@ -73,13 +79,13 @@ fn sagas_are_measured_with_one_deadline_or_many_and_beside_blocked_ones() {
 #[test]
 fn timers_are_measured_only_if_all_were_set_in_time() {
     let server = Server::start();
-    assert_measured(&bench(&server, "timers --messages 200 --lead 8s")[0], &["fired_per_s"]);
+    assert_measured(&bench(&server, "timers --messages 200 --lead LEAD")[0], &["fired_per_s"]);
     server.sh("erelong bench timers --messages 200 --lead 0s").fails(&["longer --lead"]);
 }
 
 #[test]
 fn a_backlog_is_measured_through_a_crash() {
-    let args = "backlog --messages 3000 --cycle-messages 500 --lateness-messages 50 --lead 8s --over 100ms";
+    let args = "backlog --messages 3000 --cycle-messages 500 --lateness-messages 50 --lead LEAD --over 100ms";
     let figures = &bench(&Server::start(), args)[0];
     assert_measured(figures, &["load_per_s", "disk_bytes", "cycle_per_s", "lateness_p99_ms", "restart_s"]);
     #[cfg(target_os = "linux")]
