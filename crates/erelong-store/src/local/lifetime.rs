@@ -24,6 +24,9 @@ pub(super) fn start(disk: &mut Disk, shared: &Shared) -> Result<Machine, OpenErr
 
 /// Runs until the store is closed or fails, then says which.
 pub(super) fn live(disk: Disk, machine: Machine, shared: &Arc<Shared>, stopped: &watch::Sender<Option<Result<()>>>) {
+    // By default Linux lets a timer fire 50 µs late, to save wake-ups.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1000));
     let mut writer = Writer::new(Arc::clone(shared));
     let served = panic::catch_unwind(AssertUnwindSafe(|| serve(disk, machine, &mut writer, shared)));
     let outcome = served.unwrap_or_else(|_| Err(DiskError::Fatal("an invariant was broken".into())));

@@ -32,12 +32,13 @@ pub(super) struct Machine {
 
 impl Machine {
     pub fn load(disk: &Disk, clock: Clock) -> Result<Self, DiskError> {
+        let now = clock.outside_time();
         let mut machine = Self {
             tables: LocalTables::new(Draft::load(disk)?),
             agenda: Agenda::default(),
             clock,
             manual_time: None,
-            now: Time::MIN,
+            now,
             seeds: RandomState::new(),
             commands: 0,
             first_saga: None,
@@ -51,9 +52,12 @@ impl Machine {
         &self.tables.source
     }
 
-    /// Reads the clock for a new round.
-    pub fn tick(&mut self) -> Result<(), DiskError> {
-        let now = self.manual_time.unwrap_or_else(|| self.clock.outside_time());
+    pub fn read_clock(&self) -> Time {
+        self.manual_time.unwrap_or_else(|| self.clock.outside_time())
+    }
+
+    /// Sets the time of a new round.
+    pub fn tick(&mut self, now: Time) -> Result<(), DiskError> {
         if now < std::mem::replace(&mut self.now, now) {
             self.plan_queues(self.draft().queue_ids().collect())?;
         }
@@ -62,7 +66,7 @@ impl Machine {
 
     fn read_manual_time(&mut self) -> Result<(), DiskError> {
         self.manual_time = run(rules::manual_time(&mut self.tables)).map_err(|error| DiskError::Fatal(error.detail))?;
-        self.tick()
+        self.tick(self.manual_time.unwrap_or(self.now))
     }
 
     /// Applies one step of a request. The outer error stops the store, and the inner one is the caller's.
@@ -114,9 +118,14 @@ impl Machine {
         self.agenda.next().is_some_and(|due| due <= self.now)
     }
 
-    /// How long until the next chore or the next wake-up of the sweep, if the clock moves by itself.
+    /// When the next chore or the next wake-up of the sweep is due.
+    pub fn next_due(&self) -> Option<Time> {
+        self.agenda.next().into_iter().chain(self.first_saga.filter(|&due| due > self.now)).min()
+    }
+
+    /// How long until then, if the clock moves by itself.
     pub fn time_to_next_chore(&self) -> Option<Duration> {
-        let due = self.agenda.next().into_iter().chain(self.first_saga.filter(|&due| due > self.now)).min()?;
+        let due = self.next_due()?;
         match self.manual_time {
             Some(now) => (due <= now).then_some(Duration::ZERO),
             None => Some(due.since(self.clock.outside_time()).into()),

@@ -3,6 +3,7 @@
 mod agenda;
 mod disk;
 mod format;
+mod head_start;
 mod inbox;
 mod job;
 mod lifetime;

@@ -35,6 +35,10 @@ impl Waiters {
         if deadline <= now { self.take(&queue.clone(), turn) } else { None }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.deadlines.is_empty()
+    }
+
     pub fn next_deadline(&self) -> Option<Instant> {
         self.deadlines.first_key_value().map(|(&(deadline, _), _)| deadline)
     }

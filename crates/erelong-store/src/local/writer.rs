@@ -11,8 +11,10 @@ use tokio::sync::oneshot;
 
 use super::Shared;
 use super::disk::{Disk, DiskError, Tended};
+use super::head_start::HeadStart;
 use super::job::{Answer, Handover, Job};
 use super::machine::Machine;
+use super::view::View;
 use super::waiters::Waiters;
 
 /// A round takes no more jobs once it has this much to write, or has run this long, so that replies stay prompt.
@@ -39,6 +41,7 @@ pub(super) struct Writer {
     /// Moves of the manual clock, which are answered once all that fell due has taken effect.
     clock_moves: Vec<(Job, Reply)>,
     refreshes: Vec<oneshot::Sender<()>>,
+    head_start: HeadStart,
     closing: bool,
 }
 
@@ -56,6 +59,7 @@ impl Writer {
             applied: Vec::new(),
             clock_moves: Vec::new(),
             refreshes: Vec::new(),
+            head_start: HeadStart::default(),
             closing: false,
         }
     }
@@ -71,14 +75,18 @@ impl Writer {
             self.closing = mail.closed;
             mail.failure.map_or(Ok(()), Err)?;
 
-            machine.tick()?;
+            let round_started = Instant::now();
+            let awaited = machine.next_due().filter(|_| !self.waiters.is_empty());
+            machine.tick(self.head_start.round_time(&self.shared.clock, machine.read_clock(), awaited))?;
             machine.do_chores(chore_time)?;
             let started = Instant::now();
             self.serve_waiters(disk, &mut machine)?;
             self.work_off_backlog(disk, &mut machine, started)?;
             self.serve_waiters(disk, &mut machine)?;
             chore_time = started.elapsed().max(CHORE_TIME_MIN);
-            self.commit_and_answer(disk, &mut machine)?;
+            let view = machine.commit(disk);
+            self.head_start.sit_out(&self.shared.clock, round_started.elapsed());
+            self.answer(view?, !machine.has_chores());
 
             if self.closing && self.backlog.is_empty() && self.clock_moves.is_empty() {
                 return Ok(Exit::Closed);
@@ -91,7 +99,9 @@ impl Writer {
                     return Ok(Exit::Reopen);
                 }
             }
-            let next_chore = machine.time_to_next_chore().map(|wait| now + wait.min(TEND_EVERY));
+            let ahead =
+                if self.waiters.is_empty() { Duration::ZERO } else { self.head_start.length(&self.shared.clock) };
+            let next_chore = machine.time_to_next_chore().map(|wait| now + wait.saturating_sub(ahead).min(TEND_EVERY));
             let more_work = (!self.backlog.is_empty()).then_some(now);
             wake_at = [next_chore, more_work, self.waiters.next_deadline()]
                 .into_iter()
@@ -114,7 +124,7 @@ impl Writer {
 
     /// Leases what became ready in this round to those who wait for it, so that both share one sync.
     fn serve_waiters(&mut self, disk: &mut Disk, machine: &mut Machine) -> Result<(), DiskError> {
-        if self.waiters.next_deadline().is_none() {
+        if self.waiters.is_empty() {
             return Ok(());
         }
         for id in machine.draft().changed_queues().collect::<Vec<_>>() {
@@ -161,12 +171,11 @@ impl Writer {
     }
 
     /// Refusals and empty leases wait for the sync too, since they may rest on writes of the same round.
-    fn commit_and_answer(&mut self, disk: &mut Disk, machine: &mut Machine) -> Result<(), DiskError> {
-        let view = machine.commit(disk)?;
+    /// The store `is_settled` if no chore is due.
+    fn answer(&mut self, view: View, is_settled: bool) {
         let snapshot = view.snapshot.clone();
         self.shared.publish(view);
 
-        let is_settled = !machine.has_chores();
         if is_settled {
             self.applied.extend(self.clock_moves.drain(..).map(|(job, reply)| (job, Ok(Outcome::Reply(reply)))));
         }
@@ -189,7 +198,6 @@ impl Writer {
         if is_settled || !self.shared.clock.jumps() {
             self.refreshes.drain(..).for_each(|reader| _ = reader.send(()));
         }
-        Ok(())
     }
 
     /// Answers the jobs of a round that may or may not have reached the disk.
