@@ -85,7 +85,8 @@ impl Shard {
     /// Returns nothing if it changed since `header` was read, or was poisoned and so is now gone.
     pub async fn claim(journals: &Journals, owner: Owner, header: &Header) -> Result<Option<Self>> {
         let counted = header.properties.get(ADOPTIONS).and_then(|count| count.parse().ok()).unwrap_or(0u32);
-        let adoptions = counted.saturating_add((owner.holder_of(header) == Holder::Dead).into());
+        let is_adopted = owner.holder_of(header) == Holder::Dead;
+        let adoptions = counted.saturating_add(is_adopted.into());
         if adoptions >= POISONING_ADOPTION || header.properties.contains_key(POISON) {
             return clear_away(journals, header, "its owners keep dying").await.map(|()| None);
         }
@@ -99,6 +100,13 @@ impl Shard {
         match journal.read(PAGE_BYTES_MAX).await.map_err(|error| error.detail).and_then(|bytes| Ledger::replay(&bytes))
         {
             Ok(ledger) => {
+                if is_adopted {
+                    tracing::info!(
+                        shard = header.name,
+                        jobs = ledger.live.len(),
+                        "adopted the shard of an earlier leader"
+                    );
+                }
                 Ok(Some(Self { journal, ledger, window: Time::MIN..Time::MIN, next_id: 0, length: header.length }))
             }
             Err(mut fault) => {
