@@ -28,7 +28,7 @@ pub(super) enum Answer {
 impl Job {
     pub fn new(request: Request, share: OwnedSemaphorePermit) -> (Self, oneshot::Receiver<(Result<Answer>, Request)>) {
         let wait_until = match request.command() {
-            Command::Lease { request, .. } => Some(Instant::now() + request.wait.into()),
+            Command::Lease { request, .. } => Some(Instant::now() + std::time::Duration::from(request.wait)),
             _ => None,
         };
         let (reply, answer) = oneshot::channel();

@@ -1,14 +1,20 @@
 //! Links on loopback, with a handler that does what the body says.
 
 mod calls;
+mod clocks;
+mod frames;
+mod network;
+mod refusals;
+mod tls;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
+use tracing::Dispatch;
 
 use super::*;
 
@@ -76,6 +82,36 @@ impl Node {
 
     async fn until_waiting(&self, count: usize) {
         until(|| self.echo.waiting.load(Ordering::SeqCst) == count).await;
+    }
+}
+
+/// The warnings logged on this thread, which in these tests runs every node.
+#[derive(Clone, Default)]
+struct Warnings(Arc<Mutex<Vec<u8>>>);
+
+impl Warnings {
+    fn capture() -> (Self, tracing::subscriber::DefaultGuard) {
+        // With a single subscriber, tracing asks only the thread that first logs a line whether it is wanted.
+        static SECOND: LazyLock<Dispatch> = LazyLock::new(|| Dispatch::new(tracing_subscriber::registry()));
+        LazyLock::force(&SECOND);
+        let warnings = Self::default();
+        let sink = warnings.clone();
+        let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_writer(move || sink.clone());
+        (warnings, tracing::subscriber::set_default(log.finish()))
+    }
+
+    fn count(&self, text: &str) -> usize {
+        String::from_utf8_lossy(&self.0.lock()).matches(text).count()
+    }
+}
+
+impl io::Write for Warnings {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
