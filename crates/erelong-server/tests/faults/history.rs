@@ -50,6 +50,41 @@ pub struct Stored {
     pub is_completed: bool,
 }
 
+/// One request to start a saga with a timeout.
+#[derive(Clone, Debug)]
+pub struct SagaStart {
+    pub id: String,
+    /// The deadline.
+    pub outcome: Outcome<Timestamp>,
+}
+
+/// One request to complete a saga. Losing the race with its deadline is `Refused`.
+#[derive(Clone, Debug)]
+pub struct SagaCompletion {
+    pub id: String,
+    pub outcome: Outcome<()>,
+}
+
+/// A saga as listed when the test is over.
+#[derive(Clone, Debug)]
+pub struct StoredSaga {
+    pub id: String,
+    pub phase: String,
+}
+
+/// The message that a saga sent when it timed out.
+#[derive(Clone, Debug)]
+pub struct TimeoutMessage {
+    pub saga: String,
+    pub created_at: Timestamp,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SagaHistory {
+    pub starts: Vec<SagaStart>,
+    pub completions: Vec<SagaCompletion>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub sends: Vec<Send>,

@@ -11,6 +11,7 @@ mod files;
 mod history;
 mod load;
 mod recorder;
+mod saga_audit;
 
 mod clock_jumps;
 mod damage;

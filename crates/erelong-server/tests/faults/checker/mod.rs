@@ -1,6 +1,7 @@
 //! Holds a history against the four promises. It knows the API's contract and none of the engine.
 
 mod planted;
+pub mod sagas;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
