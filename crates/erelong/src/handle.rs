@@ -58,10 +58,14 @@ impl Erelong {
 
     /// A client of the server at `url`, which presents `key`. The first call makes the first connection.
     ///
+    /// For a cluster, give the URL of each node, with commas between them. Calls then move on from a node that is
+    /// down, cut off or hung, under the same idempotency key.
+    ///
     /// ```
     /// use erelong::Erelong;
     ///
     /// assert!(Erelong::connect("http://127.0.0.1:7420", "secret").is_ok());
+    /// assert!(Erelong::connect("http://127.0.0.1:7420,http://127.0.0.1:7421", "secret").is_ok());
     /// assert!(Erelong::connect("127.0.0.1:7420", "secret").is_err());
     /// ```
     pub fn connect(url: impl AsRef<str>, key: impl AsRef<str>) -> Result<Self> {
@@ -71,6 +75,16 @@ impl Erelong {
     /// Like [`connect`](Self::connect), with options.
     pub fn connect_with(url: impl AsRef<str>, key: impl AsRef<str>, options: RemoteOptions) -> Result<Self> {
         Ok(Self(Backend::Remote(Arc::new(Remote::new(url.as_ref(), key.as_ref(), options)?))))
+    }
+
+    /// Like [`connect_with`](Self::connect_with), with the nodes of a cluster as a list.
+    pub fn connect_to_any(
+        urls: impl IntoIterator<Item: AsRef<str>>,
+        key: impl AsRef<str>,
+        options: RemoteOptions,
+    ) -> Result<Self> {
+        let urls: Vec<_> = urls.into_iter().map(|url| url.as_ref().to_owned()).collect();
+        Self::connect_with(urls.join(","), key, options)
     }
 
     /// A handle on any store. Its calls are made as the store's owner.
@@ -128,7 +142,7 @@ impl Erelong {
         Call::plain(self, Ok(Command::MoveClock(ClockMove::Set(time.into()))), time_in)
     }
 
-    /// Whether the store can serve requests now. A server is asked once, and the key is not checked.
+    /// Whether the store can serve requests now. Each address is asked once, and the key is not checked.
     pub async fn is_ready(&self) -> bool {
         match &self.0 {
             Backend::Embedded(store) => store.is_ready(),

@@ -20,7 +20,7 @@ const GIVE_A_KEY: &str = "set ERELONG_KEY, or give --key-file";
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Connection {
-    /// The server [default: $ERELONG_URL, or http://127.0.0.1:7420]
+    /// The server, or the nodes of a cluster with commas between them [default: $ERELONG_URL, or http://127.0.0.1:7420]
     #[arg(long, global = true, help_heading = "Connection")]
     pub url: Option<String>,
     /// A file with the API key [default: the key in $ERELONG_KEY, $ERELONG_KEY_FILE or erelong-data/admin.key]
@@ -123,7 +123,12 @@ fn variable(name: &str) -> Option<String> {
     env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }
 
-fn is_loopback(url: &str) -> Result<bool> {
+/// Whether every address in the list is of this machine.
+fn is_loopback(urls: &str) -> Result<bool> {
+    urls.split(',').try_fold(true, |so_far, url| Ok(so_far & is_one_loopback(url.trim())?))
+}
+
+fn is_one_loopback(url: &str) -> Result<bool> {
     let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some());
     let host =
         uri.as_ref().and_then(Uri::host).with_context(|| format!("write the server's URL as in {DEFAULT_URL}"))?;
@@ -143,6 +148,8 @@ mod tests {
         for url in ["http://192.0.2.1", "http://localhost.example", "http://127.0.0.1@example.org", "http://[::2]"] {
             assert!(!is_loopback(url).unwrap(), "{url}");
         }
+        assert!(is_loopback("http://127.0.0.1:1, http://localhost:2").unwrap());
+        assert!(!is_loopback("http://127.0.0.1:1/,http://192.0.2.1").unwrap());
         assert!(is_loopback("localhost:7420").is_err());
     }
 }

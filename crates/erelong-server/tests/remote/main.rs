@@ -6,6 +6,7 @@ mod contract;
 #[path = "../../../erelong/examples/remote.rs"]
 #[expect(dead_code, reason = "its `main` only reads the environment")]
 mod example;
+mod failover;
 mod joining;
 mod principals;
 mod proxy;

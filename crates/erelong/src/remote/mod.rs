@@ -2,6 +2,7 @@
 
 mod connection;
 mod endpoint;
+mod failover;
 mod joiner;
 mod options;
 mod problem;
@@ -16,14 +17,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use http::HeaderValue;
 use tokio_util::sync::CancellationToken;
 
-use self::endpoint::Endpoint;
+use self::failover::Nodes;
 use self::joiner::Joiner;
 pub use self::options::RemoteOptions;
 use self::route::Route;
 use crate::{Code, Command, Error, IdempotencyKey, Leased, Name, NewKey, Query, Reply, Result};
 
 pub(crate) struct Remote {
-    endpoint: Endpoint,
+    nodes: Nodes,
     options: RemoteOptions,
     joiner: Joiner,
     /// The random half of every idempotency key that this client makes.
@@ -39,7 +40,7 @@ impl Remote {
         getrandom::fill(&mut client_id)
             .map_err(|cause| Code::Unavailable.because(format!("the system gave no random bytes: {cause}")))?;
         Ok(Self {
-            endpoint: Endpoint::new(url, key, &options)?,
+            nodes: Nodes::new(url, key, &options)?,
             options,
             joiner: Joiner::default(),
             client_id: format!("{:032x}", u128::from_ne_bytes(client_id)),
@@ -49,7 +50,7 @@ impl Remote {
     }
 
     pub fn url(&self) -> &str {
-        self.endpoint.url()
+        self.nodes.url(self.nodes.current())
     }
 
     pub async fn execute(self: &Arc<Self>, command: Command, idempotency_key: Option<IdempotencyKey>) -> Result<Reply> {
@@ -81,12 +82,12 @@ impl Remote {
     }
 
     pub async fn is_ready(&self) -> bool {
-        !self.closed.is_cancelled() && self.endpoint.ask(&Route::readiness(), None).await.is_ok()
+        !self.closed.is_cancelled() && self.nodes.is_ready().await
     }
 
     pub fn close(&self) {
         self.closed.cancel();
-        self.endpoint.close();
+        self.nodes.close();
     }
 
     pub async fn closed(&self) {

@@ -29,6 +29,9 @@ pub struct RemoteOptions {
     /// How long one request may take: 30 seconds by default, 10 minutes at most. A lease gets its `wait` on top. A
     /// redrive, a purge and a move of the clock get 10 minutes.
     pub request_timeout: Duration,
+    /// With several addresses: how long a call waits before it asks whether its node is ready, and then for the
+    /// answer. If that node is not and another is, the call moves on. 1 second by default.
+    pub hang_check: Duration,
     /// Whether concurrent sends to one queue share requests. On by default; a lone send never waits for company.
     pub join_sends: bool,
     /// The most requests under way at once, not counting waiting leases: 256 by default. Others wait their turn.
@@ -42,6 +45,7 @@ impl Default for RemoteOptions {
             retry_deadline: Duration::from_secs(30),
             connect_timeout: Duration::from_secs(5),
             request_timeout: Duration::from_secs(30),
+            hang_check: Duration::from_secs(1),
             join_sends: true,
             requests_max: 256,
         }
@@ -55,6 +59,7 @@ impl RemoteOptions {
             ("retry_deadline", self.retry_deadline, Duration::ZERO),
             ("connect_timeout", self.connect_timeout, shortest),
             ("request_timeout", self.request_timeout, shortest),
+            ("hang_check", self.hang_check, shortest),
         ] {
             if !(min..=PATIENCE_MAX).contains(&value) {
                 let [value, min, max] = [value, min, PATIENCE_MAX].map(Interval::from);

@@ -22,6 +22,11 @@ impl From<Error> for Problem {
 }
 
 impl Problem {
+    /// Whether another node of the same store might do better.
+    pub fn blames_the_node(&self) -> bool {
+        matches!(self.error.code, Code::Unavailable | Code::UnknownOutcome)
+    }
+
     /// Reads a reply that is not a success: a problem document, or whatever a proxy put in its place.
     pub fn of_response(url: &str, response: &Response<bytes::Bytes>) -> Self {
         let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());

@@ -1,6 +1,7 @@
 //! Asking until there is an answer, and saying truthfully what is known if there is none.
 
-use std::time::SystemTime;
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
 use http::{HeaderValue, Method};
 use tokio::time::{Instant, sleep};
@@ -20,22 +21,38 @@ impl Remote {
         let mut deadline = None;
         let mut pauses = Pauses::new();
         let mut in_doubt = false;
+        let mut failures = BTreeMap::new();
+        let mut moves = 0;
         loop {
-            let problem = match self.endpoint.ask(route, idempotency_key).await {
+            let node = self.nodes.current();
+            let mut problem = match self.nodes.ask(node, route, idempotency_key).await {
                 Ok(reply) => return Ok(reply),
                 Err(problem) => problem,
             };
-            let Problem { error, retry_after, .. } = &problem;
+            let blames_the_node = problem.blames_the_node();
+            let Problem { error, retry_after, .. } = &mut problem;
             in_doubt |= error.code == Code::UnknownOutcome;
             let deadline = *deadline.get_or_insert_with(|| Instant::now() + self.options.retry_deadline);
-            let pause = pauses.next().saturating_add(retry_after.unwrap_or_default());
+            // Each node gets a try before the call pauses.
+            moves += usize::from(blames_the_node);
+            let pause = if blames_the_node && moves % self.nodes.count() != 0 {
+                Duration::ZERO
+            } else {
+                pauses.next().saturating_add(retry_after.unwrap_or_default())
+            };
             let tries_again = error.code.is_transient()
                 && (route.is_repeatable || !in_doubt)
                 && pause < deadline.saturating_duration_since(Instant::now())
                 && self.closed.run_until_cancelled(sleep(pause)).await.is_some()
                 // Timers stand still while a machine sleeps, but the server's receipt goes on ageing.
                 && started.elapsed().map_or(true, |age| Interval::from(age * 2) < RECEIPT_LIFE);
+            if blames_the_node {
+                failures.insert(node, format!("; {}: {}", self.nodes.url(node), error.detail));
+            }
             if !tries_again {
+                if blames_the_node && failures.len() > 1 {
+                    error.detail = format!("no node could serve the call{}", String::from_iter(failures.into_values()));
+                }
                 return Err(verdict(problem, in_doubt, &route.method));
             }
             tracing::debug!(%error, "trying again");

@@ -132,7 +132,9 @@ impl Route {
     }
 
     pub fn readiness() -> Self {
-        Self { parse: |_| Ok(Done {}.into()), ..Self::new::<Done>(Method::GET, "/health/ready") }
+        // It takes no turn, since it is asked when other requests are stuck.
+        let route = Self::new::<Done>(Method::GET, "/health/ready").pace(Pace::Waits(Duration::ZERO));
+        Self { parse: |_| Ok(Done {}.into()), ..route }
     }
 
     fn new<R: DeserializeOwned + Into<Reply>>(method: Method, path: impl Into<Bytes>) -> Self {
