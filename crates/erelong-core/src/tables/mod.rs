@@ -132,6 +132,10 @@ pub trait Tables: ReadTables {
     /// Up to about `limit` messages whose [`State::timer`] is `timer` at or before `until`, the earliest among them.
     async fn due(&mut self, queue: QueueId, timer: Timer, until: Time, limit: usize) -> Result<Vec<Row>>;
 
+    /// The first `limit` messages that are stored as ready, or whose time or lease ran out at or before `until`.
+    /// `None` if so many have run out that upkeep must first store that.
+    async fn visible(&mut self, queue: QueueId, until: Time, limit: usize) -> Result<Option<Vec<Row>>>;
+
     /// Sets [`Timetable::assumed`] and [`Timetable::rewind_from`].
     async fn mark_rewound(&mut self, queue: QueueId, assumed: Time, rewind_from: Option<Seq>) -> Result<()>;
 }

@@ -105,6 +105,7 @@ impl Weight {
 
 impl State {
     /// Its status.
+    #[inline]
     pub fn status(&self) -> Status {
         match self.phase {
             Phase::Scheduled => Status::Scheduled,
@@ -117,6 +118,7 @@ impl State {
     }
 
     /// The time by which upkeep must be able to find it.
+    #[inline]
     pub fn timer(&self) -> Option<(Timer, Time)> {
         match self.phase {
             Phase::Scheduled => self.visible_after.map(|time| (Timer::Visible, time)),
@@ -127,6 +129,7 @@ impl State {
     }
 
     /// A time that must have come for this state to be right.
+    #[inline]
     pub fn assumes(&self) -> Option<Time> {
         match self.phase {
             Phase::Ready => self.visible_after,

@@ -129,7 +129,8 @@ impl FromStr for Time {
             }
         })?;
         // jiff reads a leap second as the second before it, which would be early.
-        let leap = if text.get(16..19) == Some(":60") { 1_000_000 } else { 0 };
+        let seconds = text.bytes().filter(u8::is_ascii_digit).skip("YYYYMMDDhhmm".len()).take(2);
+        let leap = if timestamp.as_second().rem_euclid(60) == 59 && seconds.eq(*b"60") { 1_000_000 } else { 0 };
         let micros = micros_rounded_up(timestamp) + leap;
         if (Self::MIN.0..=Self::MAX.0).contains(&micros) { Ok(Self(micros)) } else { Err(out_of_range()) }
     }
@@ -183,6 +184,7 @@ mod tests {
         assert_eq!(read("2027-01-04T10:00:00.999999001Z"), "2027-01-04T10:00:01Z");
         assert_eq!(read("1969-12-31T23:59:59.0000001Z"), "1969-12-31T23:59:59.000001Z");
         assert_eq!(read("2016-12-31T23:59:60Z"), "2017-01-01T00:00:00Z");
+        assert_eq!(read("20161231T235960Z"), "2017-01-01T00:00:00Z");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use super::{Progress, catch_up, present};
 use crate::rules::stamp::Draw;
 use crate::rules::{Applied, Stamp};
 use crate::tables::{Phase, Queue, ReadTables, Row, Tables, Weight};
-use crate::{Command, LeaseRequest, Leased, Message, Name, Release, Result, Seq, Settlement, Status, Token};
+use crate::{Command, LeaseRequest, Leased, Message, Name, Release, Result, Settlement, Status, Token};
 
 /// Messages that a lease took, before their bodies are read.
 #[derive(Debug, Default)]
@@ -26,14 +26,13 @@ pub(in crate::rules) async fn lease(
     let now = stamp.now;
     let Some(queue) = tables.queue_named(name).await? else { return Ok(Applied::Leased(Leases::default())) };
 
-    // Creation order holds only once all that is due is ready. The lease waits for what was due when it arrived,
-    // and no more, so that a steady flood of due messages cannot starve it.
+    // A lease that must wait for upkeep waits for what was due when it arrived and no more, so that a steady flood
+    // of due messages cannot starve it.
     let progress = progress.unwrap_or(Progress::start(&queue, now));
-    if catch_up(tables, &queue, now).await?.next_change().is_some_and(|due| due <= progress.started.min(now)) {
+    let Some(mut rows) = tables.visible(queue.id, progress.started.min(now), request.max as usize).await? else {
+        catch_up(tables, &queue, now).await?;
         return Ok(Applied::Again(progress));
-    }
-
-    let mut rows = tables.scan(queue.id, &[Status::Ready], 0..Seq::MAX, request.max as usize).await?;
+    };
     rows.truncate(Weight::fitting(rows.iter().map(|row| &row.state)));
     if rows.is_empty() {
         return Ok(Applied::Leased(Leases::default()));
@@ -41,7 +40,7 @@ pub(in crate::rules) async fn lease(
     let nonce = NonZeroU64::new(stamp.random(Draw::LeaseNonce, 0)).unwrap_or(NonZeroU64::MIN);
     let length = request.lease.unwrap_or(queue.settings.lease);
     for Row { state, .. } in &mut rows {
-        // If the clock went back, a message that was ready may be in the future again.
+        // A lease that ran out may have been the last, and if the clock went back a ready message may be future again.
         *state = state.at(now, &queue.settings);
         if state.phase == Phase::Ready {
             *state = state.leased(nonce, length, now);

@@ -96,7 +96,8 @@ pub fn timers_from(queue: QueueId, kind: Timer, time: Time) -> Span {
 }
 
 pub fn time_and_page_of_timer(key: &[u8]) -> (Time, PageNumber) {
-    (Time::from_sorted_bytes(number(&key[5..13]).to_be_bytes()), number(&key[13..]))
+    let both = u128::from_be_bytes(*key.last_chunk().expect("a timer's key ends with 15 bytes of time and page"));
+    (Time::from_sorted_bytes(((both >> 56) as u64).to_be_bytes()), both as u64 & (u64::MAX >> 8))
 }
 
 pub fn queue_definition(queue: QueueId) -> Address {

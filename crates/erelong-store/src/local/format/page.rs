@@ -13,6 +13,9 @@ use super::Malformed;
 
 pub const SLOTS: usize = 64;
 
+/// Four times, of up to ten bytes each, and some small fields.
+const RUN_BYTES_MAX: usize = 80;
+
 pub type PageNumber = u64;
 
 pub fn page_of(seq: Seq) -> PageNumber {
@@ -110,10 +113,10 @@ impl Page {
         row.clear();
         row.extend(self.chunks.starts.to_le_bytes());
         row.extend(self.chunks.stored.to_le_bytes());
-        let mut base = 0;
+        let (mut base, mut scratch) = (0, [0; RUN_BYTES_MAX]);
         for run in self.states.chunk_by(PartialEq::eq) {
             let run = (run.len() as u8, run[0].map(|state| Packed::new(&state, &mut base)));
-            postcard::to_io(&run, &mut *row).expect("a vector takes any write");
+            row.extend_from_slice(postcard::to_slice(&run, &mut scratch).expect("a run fits"));
         }
     }
 

@@ -88,7 +88,12 @@ impl Draft {
         }
         while let Some(undo) = self.undo.pop() {
             match undo {
-                Undo::Page(queue, number, page) => drop(self.pages.insert((queue, number), page)),
+                Undo::Page(queue, number, page) => {
+                    if let Some(indexes) = self.queues.get_mut(&queue) {
+                        indexes.set_ready(number, page.summary().counts[Status::Ready] > 0);
+                    }
+                    self.pages.insert((queue, number), page);
+                }
                 Undo::Timeline(family, address) => {
                     let (window, batch) = self.timeline(family);
                     // A new window will meet the failure again, and report it.
@@ -189,14 +194,15 @@ impl Draft {
     }
 
     fn remember(&mut self, id: QueueId, queue: Option<(Queue, Tally)>) {
-        if let Some(old) = self.queues.remove(&id).filter(|old| !old.queue.deleted) {
+        let old = self.queues.remove(&id);
+        if let Some(old) = old.as_ref().filter(|old| !old.queue.deleted) {
             self.names.remove(&old.queue.name);
         }
         if let Some((queue, tally)) = queue {
             if !queue.deleted {
                 self.names.insert(queue.name.clone(), id);
             }
-            self.queues.insert(id, QueueIndexes::new(queue, tally));
+            self.queues.insert(id, QueueIndexes::new(queue, tally).with_ready_of(old));
         }
     }
 

@@ -9,8 +9,10 @@ use super::source::{Rows, decode_set};
 use super::window::Window;
 use crate::local::disk::{DiskError, Slice};
 use crate::local::format::keys::{self, SET_PAGES};
-use crate::local::format::page::{PageNumber, Summary};
+use crate::local::format::page::{PageNumber, SLOTS, Summary};
 use crate::local::format::tally::Tally;
+
+const OVERDUE_PAGES_PER_MESSAGE: usize = 16;
 
 pub struct QueueIndexes {
     pub queue: Queue,
@@ -28,6 +30,22 @@ impl QueueIndexes {
             None => Window::empty(keys::timers_from(queue.id, timer, Time::MIN)),
         });
         Self { ready: (tally.counts[Status::Ready] == 0).then(RoaringTreemap::new), queue, tally, timers }
+    }
+
+    /// Takes over the ready set of the same queue's `old` indexes, since it can be large to read again.
+    pub fn with_ready_of(self, old: Option<Self>) -> Self {
+        match old {
+            Some(old) => Self { ready: old.ready, ..self },
+            None => self,
+        }
+    }
+
+    pub fn set_ready(&mut self, page: PageNumber, has_ready: bool) {
+        match &mut self.ready {
+            Some(ready) if has_ready => drop(ready.insert(page)),
+            Some(ready) => drop(ready.remove(page)),
+            None => {}
+        }
     }
 
     /// Brings everything in line with a page that changed from `old` to `new`.
@@ -77,10 +95,8 @@ impl QueueIndexes {
         let others = batch.get(&address)?.map_or(Ok(0), |row| decode_set(&row))? & !bit;
         let set = if is_member { others | bit } else { others };
         batch.set(address, (set != 0).then(|| set.to_le_bytes().into()));
-        match &mut self.ready {
-            Some(ready) if status == Status::Ready && is_member => drop(ready.insert(page)),
-            Some(ready) if status == Status::Ready => drop(ready.remove(page)),
-            _ => {}
+        if status == Status::Ready {
+            self.set_ready(page, is_member);
         }
         Ok(())
     }
@@ -105,7 +121,33 @@ impl QueueIndexes {
         until: Time,
         limit: usize,
     ) -> Result<Vec<PageNumber>, DiskError> {
+        if self.tally.timetable.earliest[timer as usize].is_none_or(|earliest| earliest > until) {
+            return Ok(Vec::new());
+        }
         let due = self.timers[timer as usize].due(batch, limit, |key| keys::time_and_page_of_timer(key).0 <= until)?;
-        Ok(due.iter().map(|key| keys::time_and_page_of_timer(key).1).collect())
+        Ok(due.map(|key| keys::time_and_page_of_timer(key).1).collect())
+    }
+
+    /// The first `limit` pages that hold a message which is ready or could be by `until`, unless too many are overdue.
+    pub fn visible_pages(
+        &mut self,
+        batch: &Batch,
+        until: Time,
+        limit: usize,
+    ) -> Result<Option<Vec<PageNumber>>, DiskError> {
+        // Timers are in order of time, so all that are due must be seen. A small lease must not pay much for that.
+        let overdue_max = (limit * OVERDUE_PAGES_PER_MESSAGE).max(SLOTS);
+        let mut pages = self.ready_pages(batch, 0, limit)?;
+        for timer in [Timer::Visible, Timer::Lapse] {
+            let due = self.due_pages(batch, timer, until, overdue_max + 1)?;
+            if due.len() > overdue_max {
+                return Ok(None);
+            }
+            pages.extend(due);
+        }
+        pages.sort_unstable();
+        pages.dedup();
+        pages.truncate(limit);
+        Ok(Some(pages))
     }
 }

@@ -59,11 +59,11 @@ impl Window {
         batch: &Batch,
         limit: usize,
         is_due: impl Fn(&[u8]) -> bool,
-    ) -> Result<Vec<Slice>, DiskError> {
-        if self.keys.len() < limit && self.keys.last().is_none_or(|key| is_due(key)) {
-            self.refill(batch, limit)?;
+    ) -> Result<impl Iterator<Item = &Slice>, DiskError> {
+        while self.keys.len() < limit && !self.is_all_read() && self.keys.last().is_none_or(|key| is_due(key)) {
+            self.refill(batch, limit.min(2 * self.keys.len()))?;
         }
-        Ok(self.keys.iter().take(limit).take_while(|key| is_due(key)).cloned().collect())
+        Ok(self.keys.iter().take(limit).take_while(move |key| is_due(key)))
     }
 
     pub fn first(&mut self, batch: &Batch) -> Result<Option<&Slice>, DiskError> {
@@ -73,8 +73,12 @@ impl Window {
         Ok(self.keys.first())
     }
 
+    fn is_all_read(&self) -> bool {
+        self.unread.from == self.unread.before
+    }
+
     fn refill(&mut self, batch: &Batch, wanted: usize) -> Result<(), DiskError> {
-        if self.unread.from == self.unread.before {
+        if self.is_all_read() {
             return Ok(());
         }
         let mut rest = self.unread.before.clone();

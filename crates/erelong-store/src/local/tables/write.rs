@@ -1,6 +1,8 @@
 //! Writing.
 
-use erelong_core::tables::{Erase, Family, LastError, Queue, RecordKey, Row, State, Tables, Timer, Timetable, Weight};
+use erelong_core::tables::{
+    Erase, Family, LastError, Phase, Queue, RecordKey, Row, State, Tables, Timer, Timetable, Weight,
+};
 use erelong_core::{Body, Key, Name, QueueId, Result, Seq, Settings, Time};
 
 use super::batch::Batch;
@@ -21,7 +23,7 @@ impl Tables for LocalTables<Draft> {
         self.with(|draft| {
             let (window, batch) = draft.timeline(family);
             let due = window.due(batch, limit, |key| keys::record_key(family, key).split_time().0 <= until)?;
-            Ok(due.iter().map(|key| keys::record_key(family, key)).collect())
+            Ok(due.map(|key| keys::record_key(family, key)).collect())
         })
     }
 
@@ -153,6 +155,25 @@ impl Tables for LocalTables<Draft> {
                 rows.extend(draft.page(queue, number)?.rows(number).filter(is_due));
             }
             Ok(rows)
+        })
+    }
+
+    async fn visible(&mut self, queue: QueueId, until: Time, limit: usize) -> Result<Option<Vec<Row>>> {
+        self.with(|draft| {
+            let (indexes, batch) = draft.indexes(queue)?;
+            let Some(pages) = indexes.visible_pages(batch, until, limit)? else { return Ok(None) };
+            let is_visible = |row: &Row| match row.state.timer() {
+                Some((Timer::Visible | Timer::Lapse, time)) => time <= until,
+                _ => row.state.phase == Phase::Ready,
+            };
+            let mut rows = Vec::with_capacity(if pages.is_empty() { 0 } else { limit });
+            for number in pages {
+                rows.extend(draft.page(queue, number)?.rows(number).filter(is_visible).take(limit - rows.len()));
+                if rows.len() == limit {
+                    break;
+                }
+            }
+            Ok(Some(rows))
         })
     }
 
