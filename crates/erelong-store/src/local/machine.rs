@@ -13,12 +13,15 @@ use super::tables::{Draft, LocalTables, run};
 use super::view::View;
 use crate::Clock;
 
-/// On the system clock, removals wait for the next multiple of this, so that many share a commit.
-const REMOVAL_TICK: Interval = Interval::from_millis(100);
+/// On the system clock, chores that nobody waits for are put off to the next multiple of this, so that one change
+/// to a page serves many messages.
+const PATIENT_TICK: Interval = Interval::from_secs(1);
 
 pub(super) struct Machine {
     tables: LocalTables<Draft>,
     agenda: Agenda,
+    /// When the chores that are put off are really due.
+    put_off: Agenda,
     clock: Clock,
     manual_time: Option<Time>,
     /// The time of the running round.
@@ -36,6 +39,7 @@ impl Machine {
         let mut machine = Self {
             tables: LocalTables::new(Draft::load(disk)?),
             agenda: Agenda::default(),
+            put_off: Agenda::default(),
             clock,
             manual_time: None,
             now,
@@ -120,7 +124,7 @@ impl Machine {
 
     /// When the next chore or the next wake-up of the sweep is due.
     pub fn next_due(&self) -> Option<Time> {
-        self.agenda.next().into_iter().chain(self.first_saga.filter(|&due| due > self.now)).min()
+        earlier(self.agenda.next(), self.first_saga.filter(|&due| due > self.now))
     }
 
     /// How long until then, if the clock moves by itself.
@@ -137,22 +141,31 @@ impl Machine {
     }
 
     fn plan(&mut self, chore: Chore) -> Result<(), DiskError> {
-        let (change, removal) = match chore {
+        let (urgent, patient) = match chore {
             Chore::Receipts => (None, self.tables.source.timeline_start(Family::ReceiptExpiry)?),
             Chore::BlockedSagas => (self.tables.source.timeline_start(Family::SagaRecheck)?, None),
             Chore::FinishedSagas => (None, self.tables.source.timeline_start(Family::SagaRemoval)?),
             Chore::Queue(id) => self.draft().queue(id).map_or((None, None), |(queue, timetable)| {
-                (
-                    timetable.rewind(self.now).map(|_| self.now).or(timetable.next_change()),
-                    timetable.next_removal(queue),
-                )
+                let (change, removal) = (timetable.next_change(), timetable.next_removal(queue));
+                match timetable.rewind(self.now) {
+                    Some(_) => (Some(self.now), None),
+                    // No lease waits on a queue that has a ready message, and one that comes finds due ones itself.
+                    None if self.draft().has_ready(id) => (None, earlier(change, removal)),
+                    None => (change, removal),
+                }
             }),
         };
-        let tick = if self.clock.jumps() { 1 } else { REMOVAL_TICK.as_micros() as i64 };
-        let removal = removal.map(|due| Time::from_micros(due.as_micros() + (-due.as_micros()).rem_euclid(tick)));
+        let tick = if self.clock.jumps() { 1 } else { PATIENT_TICK.as_micros() as i64 };
+        let put_off = patient.map(|due| Time::from_micros(due.as_micros() + (-due.as_micros()).rem_euclid(tick)));
         // What is overdue counts as due now, so that one long chore takes turns with the others.
-        self.agenda.set(chore, change.into_iter().chain(removal).min().map(|due| due.max(self.now)));
+        self.agenda.set(chore, earlier(urgent, put_off).map(|due| due.max(self.now)));
+        self.put_off.set(chore, patient);
         Ok(())
+    }
+
+    /// Stops putting off the chores that are due, since a reader wants exact counts and lists.
+    pub fn hurry(&mut self) {
+        self.put_off.due(self.now).for_each(|chore| self.agenda.set(chore, Some(self.now)));
     }
 
     /// Makes the round durable, and returns what readers may now see.
@@ -168,8 +181,12 @@ impl Machine {
             snapshot,
             manual_time: self.manual_time,
             as_of: self.now,
-            next_chore: self.agenda.next(),
+            next_chore: earlier(self.agenda.next(), self.put_off.next()),
             first_saga: self.first_saga,
         })
     }
+}
+
+fn earlier(one: Option<Time>, other: Option<Time>) -> Option<Time> {
+    one.into_iter().chain(other).min()
 }

@@ -78,6 +78,9 @@ impl Writer {
             let round_started = Instant::now();
             let awaited = machine.next_due().filter(|_| !self.waiters.is_empty());
             machine.tick(self.head_start.round_time(&self.shared.clock, machine.read_clock(), awaited))?;
+            if !self.refreshes.is_empty() {
+                machine.hurry();
+            }
             machine.do_chores(chore_time)?;
             let started = Instant::now();
             self.serve_waiters(disk, &mut machine)?;
