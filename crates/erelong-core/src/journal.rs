@@ -93,7 +93,7 @@ pub enum JournalCommand {
 }
 
 /// A read of journals. Only [`Caller::Journal`](crate::Caller::Journal) may make one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields' types describe them")]
 pub enum JournalQuery {
     /// Replies [`Found`].

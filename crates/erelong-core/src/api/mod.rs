@@ -5,6 +5,7 @@ mod clock;
 mod commit;
 mod lease;
 mod message;
+mod packed;
 mod paging;
 mod principal;
 mod queue;

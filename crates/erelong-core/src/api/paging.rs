@@ -1,5 +1,7 @@
 //! Pages of a list.
 
+use serde::{Deserialize, Serialize};
+
 use std::fmt::Display;
 use std::str::FromStr;
 
@@ -13,7 +15,7 @@ use crate::{Error, Result};
 const MARK: char = '>';
 
 /// Which page of a list to return.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Paging {
     /// The most entries to return; 100 by default.
     pub limit: u32,

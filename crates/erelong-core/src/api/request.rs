@@ -122,7 +122,7 @@ impl Command {
 }
 
 /// A read. It changes nothing, and sees every write that was acknowledged before it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields' types describe them")]
 pub enum Query {
     /// Replies [`Message`](crate::Message).
@@ -174,6 +174,11 @@ impl Request {
     /// Who sends it.
     pub fn caller(&self) -> &Caller {
         &self.caller
+    }
+
+    /// Whether it has an idempotency key that counts, so that repeating it has one effect.
+    pub fn is_idempotent(&self) -> bool {
+        self.ticket.is_some()
     }
 
     /// What it asks.

@@ -131,7 +131,7 @@ impl SagaWrite {
 }
 
 /// Which sagas to list. Both parts must match.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SagaFilter {
     /// Only those in this phase.
     pub phase: Option<SagaPhase>,
@@ -140,7 +140,7 @@ pub struct SagaFilter {
 }
 
 /// What a list asks about being blocked. It is written `true`, `false` or as the reason.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum BlockedFilter {
     /// Not blocked.
     No,

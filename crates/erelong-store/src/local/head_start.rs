@@ -33,6 +33,11 @@ impl HeadStart {
         self.held_until.unwrap_or(now)
     }
 
+    /// Whether the running round's answers must be held.
+    pub fn is_ahead(&self) -> bool {
+        self.held_until.is_some()
+    }
+
     /// Waits until the round's time has come. The round `took` this long so far.
     pub fn sit_out(&mut self, clock: &Clock, took: Duration) {
         let Some(time) = self.held_until.take() else { return };

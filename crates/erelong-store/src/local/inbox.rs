@@ -17,23 +17,25 @@ const SHARES: usize = (64 << 20) / SHARE_BYTES;
 /// How long a request waits for room. A burst is held back, and only lasting overload is refused.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-pub(super) struct Inbox {
+pub(crate) struct Inbox {
     mail: Mutex<Mail>,
     arrived: Condvar,
     room: Arc<Semaphore>,
 }
 
 #[derive(Default)]
-pub(super) struct Mail {
+pub(crate) struct Mail {
     pub jobs: Vec<Job>,
     /// Readers that wait for the view to be brought up to the clock.
     pub refreshes: Vec<oneshot::Sender<()>>,
     /// Damage that a reader met.
     pub failure: Option<DiskError>,
     pub closed: bool,
+    /// The writer has work that came another way.
+    nudged: bool,
 }
 
-pub(super) fn closed() -> Error {
+pub(crate) fn closed() -> Error {
     Code::Unavailable.because("the store is closed; open it again, or wait for the server to restart")
 }
 
@@ -68,6 +70,11 @@ impl Inbox {
         _ = self.post(|mail| mail.failure = Some(failure));
     }
 
+    #[cfg(feature = "cluster")]
+    pub fn nudge(&self) {
+        _ = self.post(|mail| mail.nudged = true);
+    }
+
     pub fn close(&self) {
         _ = self.post(|mail| mail.closed = true);
     }
@@ -91,7 +98,7 @@ impl Inbox {
     pub fn collect(&self, deadline: Instant) -> Mail {
         let mut mail = self.mail.lock();
         let is_empty = |mail: &mut Mail| {
-            mail.jobs.is_empty() && mail.refreshes.is_empty() && mail.failure.is_none() && !mail.closed
+            mail.jobs.is_empty() && mail.refreshes.is_empty() && mail.failure.is_none() && !mail.closed && !mail.nudged
         };
         if deadline > Instant::now() {
             self.arrived.wait_while_until(&mut mail, is_empty, deadline);

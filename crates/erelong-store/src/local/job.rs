@@ -10,9 +10,11 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use super::disk::Snapshot;
 use super::inbox::Inbox;
 
-pub(super) struct Job {
+pub(crate) struct Job {
     pub request: Request,
     pub progress: Option<Progress>,
+    /// Whether a step of it, other than the last, has been applied.
+    pub has_begun: bool,
     /// Until when a lease that finds nothing waits.
     pub wait_until: Option<Instant>,
     /// Its share of the inbox, until the writer first gets to it.
@@ -20,9 +22,11 @@ pub(super) struct Job {
     reply: Option<oneshot::Sender<(Result<Answer>, Request)>>,
 }
 
-pub(super) enum Answer {
+pub(crate) enum Answer {
     Reply(Reply),
     Leases(Handover, Snapshot),
+    /// Nothing was applied, so the request may go to another writer.
+    Returned,
 }
 
 impl Job {
@@ -32,7 +36,7 @@ impl Job {
             _ => None,
         };
         let (reply, answer) = oneshot::channel();
-        (Self { request, progress: None, wait_until, share: Some(share), reply: Some(reply) }, answer)
+        (Self { request, progress: None, has_begun: false, wait_until, share: Some(share), reply: Some(reply) }, answer)
     }
 
     /// Whether it is a lease whose caller has gone. Any other write goes ahead, as its caller must assume it may.
@@ -49,7 +53,7 @@ impl Job {
 }
 
 /// Leased messages on their way to a caller. If it is dropped before they arrive, they are released.
-pub(super) struct Handover {
+pub(crate) struct Handover {
     pub leases: Leases,
     /// Taken once the caller has the messages.
     pub return_to: Option<Arc<Inbox>>,
@@ -62,7 +66,14 @@ impl Drop for Handover {
             && let Ok(request) = Request::new(Caller::Owner, release, None)
         {
             // If the store is closing, the leases simply run out.
-            _ = inbox.push(Job { request, progress: None, wait_until: None, share: None, reply: None });
+            _ = inbox.push(Job {
+                request,
+                progress: None,
+                has_begun: false,
+                wait_until: None,
+                share: None,
+                reply: None,
+            });
         }
     }
 }

@@ -9,6 +9,7 @@ use erelong_core::{Caller, Chore, Command, Interval, QueueId, Request, Result, T
 
 use super::agenda::Agenda;
 use super::disk::{Disk, DiskError};
+use super::format::transcript::Transcript;
 use super::tables::{Draft, LocalTables, run};
 use super::view::View;
 use crate::Clock;
@@ -17,7 +18,7 @@ use crate::Clock;
 /// to a page serves many messages.
 const PATIENT_TICK: Interval = Interval::from_secs(1);
 
-pub(super) struct Machine {
+pub(crate) struct Machine {
     tables: LocalTables<Draft>,
     agenda: Agenda,
     /// When the chores that are put off are really due.
@@ -31,6 +32,8 @@ pub(super) struct Machine {
     commands: u64,
     /// When the first saga is due, as of the last commit.
     first_saga: Option<Time>,
+    /// The steps that changed something in this round, if replicas must repeat them.
+    pub transcript: Option<Transcript>,
 }
 
 impl Machine {
@@ -46,13 +49,26 @@ impl Machine {
             seeds: RandomState::new(),
             commands: 0,
             first_saga: None,
+            transcript: None,
         };
         machine.read_manual_time()?;
         machine.plan_queues(machine.draft().queue_ids().collect())?;
         Ok(machine)
     }
 
-    pub fn draft(&self) -> &Draft {
+    /// Sets up a new store, or checks that an old one suits the clock and is sound.
+    pub fn initialize(&mut self) -> Result<(), DiskError> {
+        let fatal = |cause: erelong_core::Error| DiskError::Fatal(cause.detail);
+        let request = Request::new(Caller::Owner, Command::Initialize(self.clock.kind()), None).map_err(fatal)?;
+        self.apply(&request, None, true)?.map(drop).map_err(fatal)
+    }
+
+    /// Roughly how much the round will write, to the disk or to the log.
+    pub fn round_bytes(&self) -> usize {
+        self.draft().size().max(self.transcript.as_ref().map_or(0, Transcript::size))
+    }
+
+    pub(super) fn draft(&self) -> &Draft {
         &self.tables.source
     }
 
@@ -82,11 +98,49 @@ impl Machine {
     ) -> Result<Result<Applied>, DiskError> {
         self.commands += 1;
         let stamp = Stamp { now: self.now, seed: self.seeds.hash_one(self.commands), has_room };
+        self.apply_stamped(request, progress, stamp)
+    }
+
+    /// Repeats the steps that a leader took in one round.
+    #[cfg(feature = "cluster")]
+    pub fn replay(&mut self, round: &bytes::Bytes) -> Result<(), DiskError> {
+        for step in Transcript::read(round)? {
+            let (request, progress, stamp) = step?;
+            // A leader records only what succeeded, so a refusal means that this replica's rows are not the leader's.
+            self.apply_stamped(&request, progress, stamp)?.map_err(|refusal| {
+                DiskError::Fatal(format!("this node has diverged from the leader, and must be replaced: {refusal}"))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Adds to the round a row that says how far in the log these rows are.
+    #[cfg(feature = "cluster")]
+    pub fn set_log_place(&mut self, place: Vec<u8>) {
+        self.tables.source.set_log_place(place);
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn last_commit(&self) -> super::disk::Snapshot {
+        self.draft().snapshot().clone()
+    }
+
+    fn apply_stamped(
+        &mut self,
+        request: &Request,
+        progress: Option<Progress>,
+        stamp: Stamp,
+    ) -> Result<Result<Applied>, DiskError> {
         let applied = run(rules::apply(&mut self.tables, stamp, request, progress));
         if let Some(failure) = self.tables.failure.take() {
             return Err(failure);
         }
         if applied.is_ok() {
+            if let Some(transcript) = &mut self.transcript
+                && self.tables.source.is_changed_by_command()
+            {
+                transcript.record(request, progress, stamp);
+            }
             self.tables.source.keep();
         } else {
             self.tables.source.take_back();

@@ -5,7 +5,7 @@ use erelong_core::Time;
 use super::disk::Snapshot;
 
 #[derive(Clone)]
-pub(super) struct View {
+pub(crate) struct View {
     pub snapshot: Snapshot,
     /// The time, if the clock is manual.
     pub manual_time: Option<Time>,

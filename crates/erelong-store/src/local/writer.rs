@@ -1,6 +1,7 @@
 //! The one thread that writes. Each round applies whatever is waiting, syncs once, and only then answers.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,23 +16,26 @@ use super::head_start::HeadStart;
 use super::job::{Answer, Handover, Job};
 use super::machine::Machine;
 use super::view::View;
+use super::quorum::{Quorum, Standing, Verdict};
 use super::waiters::Waiters;
 
 /// A round takes no more jobs once it has this much to write, or has run this long, so that replies stay prompt.
-const ROUND_BYTES_MAX: usize = 4 << 20;
+pub(crate) const ROUND_BYTES_MAX: usize = 4 << 20;
 const ROUND_TIME_MAX: Duration = Duration::from_millis(4);
 /// Chores get this much of a round, or as much as the jobs before them took, so that they keep up under any load.
 const CHORE_TIME_MIN: Duration = Duration::from_micros(500);
-const TEND_EVERY: Duration = Duration::from_secs(1);
+pub(crate) const TEND_EVERY: Duration = Duration::from_secs(1);
 
 /// Why the writer left its rounds.
-pub(super) enum Exit {
+pub(crate) enum Exit {
     Closed,
+    /// It no longer leads. Its machine may hold a round that was never agreed, and is dropped.
+    Deposed,
     Reopen,
 }
 
 /// The jobs in hand, which outlast a reopening of the disk.
-pub(super) struct Writer {
+pub(crate) struct Writer {
     shared: Arc<Shared>,
     /// Not yet applied, or with more steps to take.
     backlog: VecDeque<Job>,
@@ -42,6 +46,8 @@ pub(super) struct Writer {
     clock_moves: Vec<(Job, Reply)>,
     refreshes: Vec<oneshot::Sender<()>>,
     head_start: HeadStart,
+    /// Whether this round has applied a job, whose answer rests on the writer still leading.
+    has_served: bool,
     closing: bool,
 }
 
@@ -60,11 +66,12 @@ impl Writer {
             clock_moves: Vec::new(),
             refreshes: Vec::new(),
             head_start: HeadStart::default(),
+            has_served: false,
             closing: false,
         }
     }
 
-    pub fn run(&mut self, disk: &mut Disk, mut machine: Machine) -> Result<Exit, DiskError> {
+    pub fn run(&mut self, disk: &mut Disk, mut machine: Machine, quorum: &mut impl Quorum) -> Result<Exit, DiskError> {
         let mut next_tend = Instant::now() + TEND_EVERY;
         let mut chore_time = CHORE_TIME_MIN;
         let mut wake_at = Instant::now();
@@ -87,12 +94,19 @@ impl Writer {
             self.work_off_backlog(disk, &mut machine, started)?;
             self.serve_waiters(disk, &mut machine)?;
             chore_time = started.elapsed().max(CHORE_TIME_MIN);
+            if !self.agree(&mut machine, quorum) {
+                return Ok(Exit::Deposed);
+            }
             let view = machine.commit(disk);
             self.head_start.sit_out(&self.shared.clock, round_started.elapsed());
             self.answer(view?, !machine.has_chores());
 
-            if self.closing && self.backlog.is_empty() && self.clock_moves.is_empty() {
-                return Ok(Exit::Closed);
+            let is_idle = self.backlog.is_empty() && self.clock_moves.is_empty();
+            match quorum.after_commit() {
+                Standing::Deposed => return Ok(Exit::Deposed),
+                Standing::Resigning if is_idle => return Ok(Exit::Deposed),
+                _ if self.closing && is_idle => return Ok(Exit::Closed),
+                _ => {}
             }
             let now = Instant::now();
             if now >= next_tend {
@@ -118,7 +132,7 @@ impl Writer {
         for _ in 0..self.backlog.len() {
             let Some(job) = self.backlog.pop_front() else { break };
             self.step(disk, machine, job)?;
-            if machine.draft().size() > ROUND_BYTES_MAX || started.elapsed() > ROUND_TIME_MAX {
+            if machine.round_bytes() > ROUND_BYTES_MAX || started.elapsed() > ROUND_TIME_MAX {
                 break;
             }
         }
@@ -150,6 +164,7 @@ impl Writer {
         if job.is_abandoned() {
             return Ok(());
         }
+        self.has_served = true;
         let new_bytes = job.request.command().new_bytes() as u64;
         let has_room = new_bytes == 0 || disk.has_room(new_bytes);
         let applied = machine.apply(&job.request, job.progress.take(), has_room)?;
@@ -159,6 +174,8 @@ impl Writer {
         match (applied, job.request.command()) {
             (Ok(Applied::Again(progress)), _) => {
                 job.progress = Some(progress);
+                // The early steps of a lease are only upkeep.
+                job.has_begun = job.wait_until.is_none();
                 self.backlog.push_back(job);
             }
             (Ok(Applied::Leased(leases)), Command::Lease { queue, .. }) if leases.rows().is_empty() => {
@@ -171,6 +188,29 @@ impl Writer {
             (Err(error), _) => self.applied.push((job, Err(error))),
         }
         Ok(())
+    }
+
+    /// Puts the round to the quorum, and says whether to commit it.
+    fn agree(&mut self, machine: &mut Machine, quorum: &mut impl Quorum) -> bool {
+        match quorum.agree(machine, mem::take(&mut self.has_served)) {
+            Verdict::Commit => return true,
+            Verdict::Logged if self.head_start.is_ahead() => return true,
+            Verdict::Logged => {
+                // A lease needs the commit's snapshot for its bodies. No other answer has to wait for it.
+                for (job, outcome) in mem::take(&mut self.applied) {
+                    match outcome {
+                        Ok(Outcome::Reply(reply)) => job.answer(Ok(Answer::Reply(reply))),
+                        Err(refusal) => job.answer(Err(refusal)),
+                        leases => self.applied.push((job, leases)),
+                    }
+                }
+                return true;
+            }
+            Verdict::Rejected => self.backlog.extend(self.applied.drain(..).map(|(job, _)| job)),
+            Verdict::Unknown => {}
+        }
+        self.give_up_round(&"the leader lost its quorum");
+        false
     }
 
     /// Refusals and empty leases wait for the sync too, since they may rest on writes of the same round.
@@ -204,10 +244,10 @@ impl Writer {
     }
 
     /// Answers the jobs of a round that may or may not have reached the disk.
-    pub fn give_up_round(&mut self, cause: &DiskError) {
+    pub fn give_up_round(&mut self, cause: &dyn Display) {
         let unknown = Code::UnknownOutcome
             .because(format!("the write may or may not be stored ({cause}); repeat it with the same idempotency key"));
-        let (started, untouched) = mem::take(&mut self.backlog).into_iter().partition(|job| job.progress.is_some());
+        let (started, untouched) = mem::take(&mut self.backlog).into_iter().partition(|job| job.has_begun);
         self.backlog = untouched;
         let applied = self.applied.drain(..).map(|(job, _)| job);
         for job in applied.chain(self.clock_moves.drain(..).map(|(job, _)| job)).chain::<VecDeque<_>>(started) {
@@ -222,10 +262,14 @@ impl Writer {
         }
     }
 
-    /// Refuses the jobs that were never applied.
-    pub fn turn_away(mut self) {
+    /// Gives back every job in hand, and those that have come by `deadline` or the first mail before it.
+    pub fn stand_by(&mut self, deadline: Instant) -> Result<(), DiskError> {
+        self.give_up_round(&"the leader changed");
         self.retry_waiters();
-        self.backlog.extend(self.shared.inbox.collect(Instant::now()).jobs);
-        self.backlog.drain(..).for_each(|job| job.answer(Err(super::inbox::closed())));
+        self.backlog.drain(..).for_each(|job| job.answer(Ok(Answer::Returned)));
+        self.refreshes.clear();
+        let mail = self.shared.inbox.collect(deadline);
+        mail.jobs.into_iter().for_each(|job| job.answer(Ok(Answer::Returned)));
+        mail.failure.map_or(Ok(()), Err)
     }
 }

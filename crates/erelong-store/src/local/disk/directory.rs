@@ -9,11 +9,14 @@ use super::OpenError;
 use super::engine::Engine;
 use super::identity::{Format, Identity};
 
-pub(super) const FORMAT: Format = Format { magic: *b"ERELONGS", epoch: 1, reader_contract: 1 };
-const RECORD: &str = "identity";
+pub(crate) const FORMAT: Format = Format { magic: *b"ERELONGS", epoch: 1, reader_contract: 1 };
+pub(crate) const RECORD: &str = "identity";
 const FOLDER: &str = "fjall";
 /// Where a store is built from a dump.
 const LOADING: &str = "fjall.loading";
+
+/// The folders of a cluster node's directory, each with an identity record of its own.
+pub(crate) const NODE_FOLDERS: [&str; 3] = ["log", "state", "seed"];
 
 /// A data directory that holds a store of our format, locked for as long as this value lives.
 pub(super) struct Directory {
@@ -51,10 +54,20 @@ impl Directory {
         Ok(Self { path, folder, identity, _lock: lock })
     }
 
-    /// Whether any part of a store is there, sound or not.
+    /// Whether any part of a store is there, sound or not. A cluster node's directory is refused.
     pub fn holds_store(path: &Path) -> Result<bool, OpenError> {
-        Ok(exists(&path.join(RECORD))? || exists(&path.join(FOLDER))?)
+        if NODE_FOLDERS.iter().any(|folder| path.join(folder).join(RECORD).exists()) {
+            return Err(OpenError::Refused(format!(
+                "{} belongs to a node of a cluster; start it with --node and --cluster, or choose another directory",
+                path.display()
+            )));
+        }
+        has_store_files(path)
     }
+}
+
+pub(crate) fn has_store_files(path: &Path) -> Result<bool, OpenError> {
+    Ok(exists(&path.join(RECORD))? || exists(&path.join(FOLDER))?)
 }
 
 /// A locked directory in which a store is being built. Dropped incomplete, it removes what was written.
@@ -104,7 +117,7 @@ fn write_new_identity(record: &Path) -> Result<(), OpenError> {
     Identity::random().and_then(|new| new.write(record, &FORMAT)).map_err(OpenError::io(record))
 }
 
-fn exists(file: &Path) -> Result<bool, OpenError> {
+pub(crate) fn exists(file: &Path) -> Result<bool, OpenError> {
     file.try_exists().map_err(OpenError::io(file))
 }
 
@@ -119,13 +132,13 @@ fn build_draft(draft: &Path) -> Result<(), OpenError> {
 }
 
 /// Creates a folder and its missing parents, readable by the owner alone.
-fn create_private(path: &Path) -> io::Result<()> {
+pub(crate) fn create_private(path: &Path) -> io::Result<()> {
     let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
     path.ancestors().take(missing).try_for_each(sync_parent)
 }
 
-pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
+pub(crate) fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), sync_folder)
 }
 
@@ -134,10 +147,10 @@ pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
 }
 
 /// The lock is on the directory itself: taking it creates no file, and there is none to delete.
-struct Lock(File);
+pub(crate) struct Lock(File);
 
 impl Lock {
-    fn take(directory: &Path) -> Result<Self, OpenError> {
+    pub fn take(directory: &Path) -> Result<Self, OpenError> {
         let opened = File::open(directory).map_err(OpenError::io(directory))?;
         match opened.try_lock() {
             Ok(()) => Ok(Self(opened)),

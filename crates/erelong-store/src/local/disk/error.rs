@@ -63,19 +63,19 @@ pub enum OpenError {
 
 impl OpenError {
     /// For `map_err` on an operation on `file`.
-    pub(super) fn io(file: &Path) -> impl Fn(io::Error) -> Self {
+    pub(crate) fn io(file: &Path) -> impl Fn(io::Error) -> Self {
         |cause| Self::Io { file: file.to_owned(), cause }
     }
 
     /// For `map_err` on reading a file that every store has.
-    pub(super) fn required(file: &Path) -> impl Fn(io::Error) -> Self {
+    pub(crate) fn required(file: &Path) -> impl Fn(io::Error) -> Self {
         |cause| match cause.kind() {
             ErrorKind::NotFound => Self::Missing { file: file.to_owned() },
             _ => Self::io(file)(cause),
         }
     }
 
-    pub(super) fn damaged(file: &Path, cause: impl Into<String>) -> Self {
+    pub(crate) fn damaged(file: &Path, cause: impl Into<String>) -> Self {
         Self::Damaged { file: file.to_owned(), offset: None, cause: cause.into() }
     }
 }

@@ -1,13 +1,13 @@
 //! Everything between an ordered batch of rows and the files. `docs/durability.md` describes it.
 
 mod cleaning;
-mod directory;
+pub(crate) mod directory;
 pub(crate) mod dump;
 mod engine;
 mod error;
 mod fields;
 mod flusher;
-mod identity;
+pub(crate) mod identity;
 mod journal;
 mod manifest;
 mod options;

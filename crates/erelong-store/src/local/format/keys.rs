@@ -124,6 +124,12 @@ pub fn last_queue_id() -> Address {
     address(Space::Records, &[b"c"])
 }
 
+/// In a cluster, the last log entry that the rows hold. One node alone ignores it.
+#[cfg(feature = "cluster")]
+pub fn log_place() -> Address {
+    address(Space::Records, &[b"a"])
+}
+
 pub fn record(key: &RecordKey) -> Address {
     let space = match key.family() {
         family if family.is_timeline() => Space::Index,

@@ -1,11 +1,12 @@
 //! The bytes of each row. `docs/storage-format.md` describes them, and stored data depends on every one.
 
 pub(super) mod chunk;
-pub(super) mod keys;
+pub(crate) mod keys;
 pub(super) mod page;
 pub(super) mod tally;
+pub(crate) mod transcript;
 
 /// A row that passed its checksum and still makes no sense.
 #[derive(Debug, thiserror::Error)]
 #[error("a stored {0} is missing or cannot be read")]
-pub(super) struct Malformed(pub &'static str);
+pub(crate) struct Malformed(pub &'static str);

@@ -33,6 +33,10 @@ impl Batch {
         self.undo.push((address, replaced));
     }
 
+    pub fn is_changed_by_command(&self) -> bool {
+        !self.undo.is_empty()
+    }
+
     /// Keeps what the running command wrote.
     pub fn keep(&mut self) {
         self.undo.clear();

@@ -72,6 +72,17 @@ impl Draft {
         Ok(draft)
     }
 
+    /// Whether the running command has changed anything.
+    pub fn is_changed_by_command(&self) -> bool {
+        self.batch.is_changed_by_command() || !self.undo.is_empty() || !self.queues_before.is_empty()
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn set_log_place(&mut self, place: Vec<u8>) {
+        self.batch.put(keys::log_place(), place);
+        self.batch.keep();
+    }
+
     /// Ends a command that succeeded.
     pub fn keep(&mut self) {
         self.batch.keep();

@@ -1,0 +1,179 @@
+//! Requests as bytes, for a log that replicas apply. `docs/storage-format.md` gives the layout.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Body, Code, Command, Error, Headers, Interval, Key, LeaseRequest, Name, NewMessage, OnConflict, Payload, Request,
+    Result, SendRequest, Settlement, Time, Token, Visibility, limits,
+};
+
+/// The most that a packed request takes. Only text that JSON must escape can push a checked request past it.
+const PACKED_BYTES_MAX: usize = limits::REQUEST_BYTES_MAX * 3 / 2;
+
+/// What follows the caller and the ticket. These are stored, so none is ever renumbered.
+mod form {
+    pub const JSON: u8 = 0;
+    pub const SEND: u8 = 1;
+    pub const LEASE: u8 = 2;
+    pub const COMPLETE: u8 = 3;
+}
+
+/// What comes before each payload of a send: whether it is JSON, its length, and the rest of the message.
+type MessageHead = (bool, usize, Headers, Option<Key>, (Option<Time>, Option<Interval>), OnConflict);
+
+impl Request {
+    /// Appends the request to `bytes`. Payloads are copied as they are.
+    pub fn pack(&self, bytes: &mut Vec<u8>) {
+        put(bytes, &(&self.caller, &self.ticket, form_of(&self.command)));
+        match (form_of(&self.command), &self.command) {
+            (form::SEND, Command::Send { queue, request }) => {
+                bytes.reserve(request.bytes() + 16 * request.messages.len());
+                put(bytes, &(queue, request.messages.len()));
+                for NewMessage { body: Body { payload, headers, key }, visibility, on_conflict } in &request.messages {
+                    let length = payload.as_bytes().len();
+                    put(bytes, &(payload.is_json(), length, headers, key, visibility.to_fields(), on_conflict));
+                    bytes.extend_from_slice(payload.as_bytes());
+                }
+            }
+            (form::LEASE, Command::Lease { queue, request: LeaseRequest { max, lease, wait } }) => {
+                put(bytes, &(queue, max, lease, wait));
+            }
+            (form::COMPLETE, Command::Settle { queue, request }) => put(bytes, &(queue, &request.complete)),
+            (_, command) => serde_json::to_writer(bytes, command).expect("a command has a JSON form"),
+        }
+    }
+
+    /// Reads what [`pack`](Self::pack) wrote. The payloads of a send share `bytes`.
+    pub fn unpack(bytes: &Bytes) -> Result<Self> {
+        let rest = &mut &bytes[..];
+        let (caller, ticket, form) = take(rest)?;
+        let command = match form {
+            form::JSON => serde_json::from_slice(std::mem::take(rest)).map_err(unreadable)?,
+            form::SEND => {
+                let (queue, count): (Name, usize) = take(rest)?;
+                let mut messages = Vec::with_capacity(count.min(limits::BATCH_MAX));
+                for _ in 0..count {
+                    let (is_json, length, headers, key, (at, after), on_conflict): MessageHead = take(rest)?;
+                    let payload = rest.split_off(..length).ok_or_else(|| unreadable("a payload is cut short"))?;
+                    let body = Body { payload: Payload::from_stored(bytes.slice_ref(payload), is_json), headers, key };
+                    messages.push(NewMessage { body, visibility: Visibility::from_fields(at, after)?, on_conflict });
+                }
+                Command::Send { queue, request: SendRequest { messages } }
+            }
+            form::LEASE => {
+                let (queue, max, lease, wait) = take(rest)?;
+                Command::Lease { queue, request: LeaseRequest { max, lease, wait } }
+            }
+            form::COMPLETE => {
+                let (queue, complete): (Name, Vec<Token>) = take(rest)?;
+                Command::Settle { queue, request: Settlement { complete, ..Settlement::default() } }
+            }
+            other => return Err(unreadable(format_args!("it has the unknown form {other}"))),
+        };
+        if !rest.is_empty() {
+            return Err(unreadable("stray bytes follow it"));
+        }
+        Ok(Self { caller, command, ticket })
+    }
+
+    /// The request as a replica will unpack it. One that no replica could read is refused here, before it is logged.
+    pub fn repacked(self) -> Result<Self> {
+        if form_of(&self.command) != form::JSON {
+            return Ok(self);
+        }
+        let mut bytes = Vec::new();
+        self.pack(&mut bytes);
+        if bytes.len() > PACKED_BYTES_MAX {
+            let detail = format!("the request takes over {PACKED_BYTES_MAX} bytes as JSON; use several calls");
+            return Err(Code::TooLarge.because(detail));
+        }
+        Self::unpack(&bytes.into())
+    }
+}
+
+fn form_of(command: &Command) -> u8 {
+    match command {
+        Command::Send { .. } => form::SEND,
+        Command::Lease { .. } => form::LEASE,
+        Command::Settle { request, .. }
+            if request.len() == request.complete.len()
+                && request.complete.iter().all(|token| token.seq().is_some()) =>
+        {
+            form::COMPLETE
+        }
+        _ => form::JSON,
+    }
+}
+
+fn put(bytes: &mut Vec<u8>, value: &impl Serialize) {
+    postcard::to_io(value, bytes).expect("a vector takes any number of bytes");
+}
+
+fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Result<T> {
+    let value;
+    (value, *bytes) = postcard::take_from_bytes(bytes).map_err(unreadable)?;
+    Ok(value)
+}
+
+fn unreadable(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("the request cannot be read back: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Caller;
+
+    fn packed(command: Command) -> Bytes {
+        let mut bytes = Vec::new();
+        Request::new(Caller::Owner, command, None).unwrap().pack(&mut bytes);
+        bytes.into()
+    }
+
+    fn send(messages: Vec<NewMessage>) -> Command {
+        Command::Send { queue: "q".parse().unwrap(), request: SendRequest { messages } }
+    }
+
+    #[test]
+    fn the_bytes_of_each_form_never_change() {
+        let queue: Name = "q".parse().unwrap();
+        let message = NewMessage::new(Payload::json("[]").unwrap()).after(Interval::from_micros(5)).header("a", "b");
+        let complete = Settlement { complete: vec!["A".repeat(20).parse().unwrap()], ..Settlement::default() };
+
+        for (command, bytes) in [
+            (send(vec![message]), &b"\x01\0\x01\x01q\x01\x01\x02\x01\x01a\x01b\0\0\x01\x05\0[]"[..]),
+            (Command::Lease { queue: queue.clone(), request: LeaseRequest::default() }, b"\x01\0\x02\x01q\x01\0\0"),
+            (
+                Command::Settle { queue: queue.clone(), request: complete },
+                b"\x01\0\x03\x01q\x01\x14AAAAAAAAAAAAAAAAAAAA",
+            ),
+            (Command::DeleteQueue { queue }, b"\x01\0\0{\"DeleteQueue\":{\"queue\":\"q\"}}"),
+        ] {
+            assert_eq!(packed(command.clone()), bytes);
+            assert_eq!(Request::unpack(&Bytes::from_static(bytes)).unwrap().command, command);
+        }
+    }
+
+    #[test]
+    fn a_send_comes_back_whole_and_shares_the_bytes_it_was_read_from() {
+        let keyed = NewMessage::new(Payload::binary(vec![0, 255])).key("k".parse().unwrap()).at(Time::MAX);
+        let far = NewMessage::new(Payload::binary("")).after(Interval::from_micros(u64::MAX));
+        let command = send(vec![keyed.on_conflict(OnConflict::Replace), far]);
+        let bytes = packed(command.clone());
+
+        let unpacked = Request::unpack(&bytes).unwrap().command;
+
+        assert_eq!(unpacked, command);
+        let Command::Send { request, .. } = unpacked else { unreachable!() };
+        assert!(bytes.as_ptr_range().contains(&request.messages[0].body.payload.as_bytes().as_ptr()));
+    }
+
+    #[test]
+    fn a_request_that_is_cut_short_or_runs_on_is_refused() {
+        let bytes = packed(send(vec![NewMessage::new(Payload::binary("abc"))]));
+
+        assert!((0..bytes.len()).all(|end| Request::unpack(&bytes.slice(..end)).is_err()));
+        assert!(Request::unpack(&[&bytes[..], b"x"].concat().into()).is_err());
+    }
+}
