@@ -1,3 +1,212 @@
-//! The store that is replicated over several nodes.
+//! The store that is replicated over several nodes. `docs/architecture.md` follows a request through it.
 
+mod compaction;
+mod desk;
+mod files;
+mod joining;
 pub mod link;
+mod log;
+mod network;
+mod node;
+mod office;
+mod options;
+mod replacing;
+mod replica;
+mod route;
+mod status;
+mod transfer;
+mod types;
+
+use std::panic::resume_unwind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use erelong_core::{Caller, Code, Command, Leased, Query, Reply, Request, Result, Time};
+use tokio::sync::{oneshot, watch};
+use tokio::task::spawn_blocking;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use self::files::Files;
+use self::log::Log;
+use self::node::Node;
+pub use self::options::ClusterOptions;
+use self::replacing::Replacement;
+use self::replica::{Order, Replica};
+use self::route::Errand;
+pub use self::status::{ClusterStatus, NodeStatus, StateHash};
+use crate::local::disk::Snapshot;
+use crate::local::inbox::closed;
+use crate::{OpenError, Store, Term};
+
+/// One node of a store that Raft replicates. Any node serves any request, for as long as most are up.
+///
+/// Dropping it stops the node at once. [`close`](Store::close) first hands leadership over.
+pub struct ClusterStore {
+    node: Arc<Node>,
+    stopped: watch::Receiver<Option<Result<()>>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl ClusterStore {
+    /// Opens the node in `directory`, or creates one there, and listens for the others.
+    ///
+    /// It does not wait for them: [`is_ready`](Store::is_ready) says when there is a leader. A node that turns out to
+    /// have no place in the cluster stops, and [`stopped`](Store::stopped) says why.
+    pub async fn open(directory: &Path, options: ClusterOptions) -> Result<Self, OpenError> {
+        options.check()?;
+        let (directory, id) = (directory.to_owned(), options.node);
+        let ((started, start), (report, stopped)) = (oneshot::channel(), watch::channel(None));
+        let thread = thread::Builder::new().name("erelong-raft".into()).spawn(move || {
+            let mut started = Some(started);
+            match run(&directory, options, |node| started.take().is_some_and(|it| it.send(Ok(node)).is_ok())) {
+                Ok(outcome) => _ = report.send(Some(outcome)),
+                Err(refusal) => _ = started.map(|started| started.send(Err(files::advise(refusal, id)))),
+            }
+        });
+        let thread = thread.map_err(|cause| OpenError::Refused(format!("cannot start the node's thread: {cause}")))?;
+        match start.await {
+            Ok(node) => Ok(Self { node: node?, stopped, thread: Some(thread) }),
+            Err(_) => resume_unwind(thread.join().expect_err("a thread that says nothing has panicked")),
+        }
+    }
+
+    /// Where to restore a store, so that the node in `directory` starts a new cluster from it. The other nodes start
+    /// empty, and get it from this one.
+    pub fn seed_directory(directory: &Path) -> PathBuf {
+        directory.join(files::SEED)
+    }
+
+    /// Asks every node how it is. It needs no quorum, and waits at most an election timeout.
+    pub async fn status(&self) -> Result<ClusterStatus> {
+        let node = Arc::clone(&self.node);
+        self.node.on_own_thread(async move { node.status().await }).await.ok_or_else(closed)
+    }
+
+    /// Puts the node `new`, which listens at `address`, in the place of the voter `old`, once it has caught up.
+    ///
+    /// The new node must be running on an empty directory, with an id above all others.
+    pub async fn replace_node(&self, old: u64, new: u64, address: &str) -> Result<()> {
+        self.errand(Errand::Replace(Replacement { old, new, address: address.to_owned() })).await.map(drop)
+    }
+
+    /// Hashes this node's rows, which reads them all.
+    pub async fn state_hash(&self) -> Result<StateHash> {
+        let unreadable = |cause: &dyn std::fmt::Display| Code::Unavailable.because(format!("cannot read: {cause}"));
+        let (snapshot, place) = self.node.replica.saved().await.map_err(|_| closed())?;
+        let hash = spawn_blocking(move || snapshot.hash()).await.map_err(|_| closed())?;
+        Ok(StateHash { applied: place.applied.map(|id| id.index), hash: hash.map_err(|cause| unreadable(&cause))? })
+    }
+
+    /// This node's rows, once they hold every write that was acknowledged before the call.
+    #[allow(dead_code)]
+    pub(crate) async fn snapshot(&self) -> Result<Snapshot> {
+        let committed = self.errand(Errand::Barrier).await?.index();
+        let raft = self.node.raft.get().ok_or_else(closed)?;
+        raft.wait(Some(self.node.options.round_max())).applied_index_at_least(committed, "a barrier").await.map_err(
+            |_| {
+                Code::Unavailable.because("this node is behind the leader; try another, or again once it has caught up")
+            },
+        )?;
+        self.node.replica.saved().await.map(|(snapshot, _)| snapshot).map_err(|_| closed())
+    }
+
+    /// Closing waits for the token.
+    fn admit(&self) -> Result<TaskTrackerToken> {
+        let token = self.node.calls.token();
+        if self.node.closing.is_cancelled() { Err(closed()) } else { Ok(token) }
+    }
+
+    async fn errand(&self, errand: Errand) -> Result<route::Found> {
+        self.node.closing.run_until_cancelled(self.node.run_errand(errand)).await.unwrap_or_else(|| Err(closed()))
+    }
+}
+
+/// The node's thread. It calls `started` once the node listens, and stops if nobody takes the node.
+fn run(
+    directory: &Path,
+    options: ClusterOptions,
+    started: impl FnOnce(Arc<Node>) -> bool,
+) -> Result<Result<()>, OpenError> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| OpenError::Refused(format!("cannot start the node's runtime: {cause}")))?;
+    let (files, charter) = Files::claim(directory, options.node)?;
+    let files = Arc::new(files);
+    let log = Log::open(&files.log(), options.log_bytes)?;
+    let (replica, ending) = Replica::open(Arc::clone(&files), &options.local)?;
+    let outcome = runtime.block_on(async {
+        let node = match Node::start(options, Arc::clone(&files), charter, replica.clone()).await {
+            Ok(node) => node,
+            Err(refusal) => {
+                replica.order(Order::Stop);
+                _ = ending.await;
+                return Err(refusal);
+            }
+        };
+        if !started(Arc::clone(&node)) {
+            node.halt.cancel();
+        }
+        Ok(node.live(log, ending).await)
+    });
+    // Raft's tasks hold the log.
+    drop(runtime);
+    files.release();
+    outcome
+}
+
+#[async_trait]
+impl Store for ClusterStore {
+    async fn execute(&self, request: Request) -> Result<Reply> {
+        let _call = self.admit()?;
+        if matches!(request.command(), Command::Lease { request, .. } if request.wait.as_micros() > 0) {
+            let leased = self.node.closing.run_until_cancelled(self.node.execute(request)).await;
+            return leased.unwrap_or_else(|| Ok(Leased::default().into()));
+        }
+        self.node.execute(request).await
+    }
+
+    async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
+        let _call = self.admit()?;
+        Ok(self.node.run_errand(Errand::Read(caller, query)).await?.reply())
+    }
+
+    async fn leadership(&self) -> Result<Option<Term>> {
+        if self.node.leading().is_none() {
+            return Ok(None);
+        }
+        let unconfirmed = || Code::Unavailable.because("this node cannot confirm that it leads; ask again");
+        self.node.confirm().await.map(Some).ok_or_else(unconfirmed)
+    }
+
+    async fn leadership_changed(&self, from: Option<Term>) {
+        _ = self.node.spell.subscribe().wait_for(|spell| *spell != from).await;
+    }
+
+    async fn first_due(&self, wait: Duration) -> Result<Option<Time>> {
+        Ok(self.errand(Errand::FirstDue(wait)).await?.due())
+    }
+
+    fn is_ready(&self) -> bool {
+        !self.node.closing.is_cancelled() && (self.node.leading().is_some() || self.node.other_leader().is_some())
+    }
+
+    async fn stopped(&self) -> Result<()> {
+        let outcome = self.stopped.clone().wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
+        outcome.unwrap_or_else(|| Err(closed()))
+    }
+
+    async fn close(&self) -> Result<()> {
+        self.node.closing.cancel();
+        self.stopped().await
+    }
+}
+
+/// Waits for the node's thread, so that the directory can be opened again at once.
+impl Drop for ClusterStore {
+    fn drop(&mut self) {
+        self.node.halt.cancel();
+        _ = self.thread.take().map(JoinHandle::join);
+    }
+}

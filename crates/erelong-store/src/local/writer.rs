@@ -15,8 +15,8 @@ use super::disk::{Disk, DiskError, Tended};
 use super::head_start::HeadStart;
 use super::job::{Answer, Handover, Job};
 use super::machine::Machine;
-use super::view::View;
 use super::quorum::{Quorum, Standing, Verdict};
+use super::view::View;
 use super::waiters::Waiters;
 
 /// A round takes no more jobs once it has this much to write, or has run this long, so that replies stay prompt.

@@ -158,11 +158,15 @@ impl Lock {
             Err(TryLockError::Error(cause)) => Err(OpenError::io(directory)(cause)),
         }
     }
+
+    pub fn release(&self) {
+        // Closing is not enough while a child process, between fork and exec, shares the file.
+        let _ = self.0.unlock();
+    }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing is not enough while a child process, between fork and exec, shares the file.
-        let _ = self.0.unlock();
+        self.release();
     }
 }

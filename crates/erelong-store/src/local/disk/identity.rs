@@ -60,14 +60,8 @@ impl Identity {
             .ok_or_else(|| OpenError::damaged(file, "its checksum does not match"))
     }
 
-    /// Writes the record so that a crash leaves all of it or none.
     pub fn write(&self, file: &Path, format: &Format) -> io::Result<()> {
-        let draft = file.with_added_extension("new");
-        let mut opened = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-        opened.write_all(&self.encode(format))?;
-        opened.sync_all()?;
-        fs::rename(&draft, file)?;
-        super::directory::sync_parent(file)
+        write_whole(file, &self.encode(format))
     }
 
     fn encode(&self, format: &Format) -> Vec<u8> {
@@ -80,4 +74,14 @@ impl Identity {
         record.extend(xxh3_64(&record).to_le_bytes());
         record
     }
+}
+
+/// Writes a small file so that a crash leaves all of it or none.
+pub(crate) fn write_whole(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    let draft = file.with_added_extension("new");
+    let mut opened = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    opened.write_all(bytes)?;
+    opened.sync_all()?;
+    fs::rename(&draft, file)?;
+    super::directory::sync_parent(file)
 }

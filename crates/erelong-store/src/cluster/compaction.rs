@@ -1,0 +1,41 @@
+//! Keeping the log short. It loses only entries that the stored rows hold.
+
+use std::convert::Infallible;
+
+use openraft::async_runtime::WatchReceiver;
+use openraft::{Instant as _, RaftMetrics};
+use tokio::time::sleep;
+
+use super::ClusterOptions;
+use super::log::Log;
+use super::types::{Raft, Types};
+
+/// For a node that is catching up, the log may grow to this many times its usual size. Without that, a snapshot
+/// would be out of date again by the time it arrived.
+const STRETCH_MAX: u64 = 32;
+
+pub(super) async fn compact(raft: &Raft, log: &Log, options: &ClusterOptions) -> Infallible {
+    loop {
+        sleep(options.heartbeat() * 2).await;
+        let Some(unneeded) = log.last_before(options.log_bytes) else { continue };
+        let overdue = log.last_before(options.log_bytes.saturating_mul(STRETCH_MAX));
+        let metrics = raft.metrics().borrow_watched().clone();
+        let last = Some(unneeded).min(slowest_follower(&metrics, options).max(overdue));
+        let Some(last) = last.filter(|&last| Some(last) > metrics.purged.map(|id| id.index)) else { continue };
+        // If Raft has stopped, the node learns why elsewhere.
+        _ = match metrics.snapshot {
+            Some(saved) if saved.index >= last => raft.trigger().purge_log(last).await,
+            _ => raft.trigger().snapshot().await,
+        };
+    }
+}
+
+/// The last entry that every follower in touch with this leader has.
+fn slowest_follower(metrics: &RaftMetrics<Types>, options: &ClusterOptions) -> Option<u64> {
+    let is_in_touch = |id: &u64| {
+        let heard_at = metrics.heartbeat.as_ref().and_then(|heard| *heard.get(id)?);
+        heard_at.is_some_and(|at| at.elapsed() < options.round_max())
+    };
+    let followers = metrics.replication.iter().flatten().filter(|(id, _)| is_in_touch(id));
+    followers.map(|(_, matched)| matched.map(|id| id.index)).min().unwrap_or(Some(u64::MAX))
+}

@@ -1,0 +1,66 @@
+//! How far the log is known to have been synced.
+//!
+//! raft-log opens without complaint if its newest chunk is deleted or cut short. A node that forgot those entries
+//! could elect a leader that lacks them.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use raft_log::chunked_wal;
+
+use crate::OpenError;
+use crate::local::disk::identity::write_whole;
+
+const FILE: &str = "reach";
+
+/// An offset in the log and its complement. It needs no sync: a mark that lags only asks less of the next start.
+pub(super) struct Reach(File);
+
+impl Reach {
+    pub fn create(folder: &Path) -> io::Result<()> {
+        write_whole(&folder.join(FILE), encode(0).as_flattened())
+    }
+
+    pub fn open(folder: &Path) -> Result<Self, OpenError> {
+        let file = folder.join(FILE);
+        File::options().write(true).open(&file).map(Self).map_err(OpenError::required(&file))
+    }
+
+    pub fn note(&self, offset: u64) {
+        _ = self.0.write_all_at(encode(offset).as_flattened(), 0);
+    }
+
+    /// Checks that the chunks reach the mark, and returns it. It changes nothing.
+    pub fn check(folder: &Path) -> Result<u64, OpenError> {
+        let file = folder.join(FILE);
+        let bytes = fs::read(&file).map_err(OpenError::required(&file))?;
+        let reach = bytes.first_chunk().map(|offset| u64::from_le_bytes(*offset));
+        let reach = reach
+            .filter(|&reach| encode(reach).as_flattened() == bytes)
+            .ok_or_else(|| OpenError::damaged(&file, "it fails its check"))?;
+        let chunks = folder.join(super::CHUNKS);
+        let end = end_of_chunks(&chunks).map_err(OpenError::required(&chunks))?;
+        if end < reach {
+            return Err(OpenError::damaged(&chunks, format!("it ends at offset {end}, but was synced up to {reach}")));
+        }
+        Ok(reach)
+    }
+}
+
+fn encode(offset: u64) -> [[u8; 8]; 2] {
+    [offset, !offset].map(u64::to_le_bytes)
+}
+
+/// A chunk is named for the offset at which it starts.
+fn end_of_chunks(folder: &Path) -> io::Result<u64> {
+    let mut newest = (0, 0);
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if let Ok(start) = chunked_wal::Config::parse_chunk_file_name(&entry.file_name().to_string_lossy()) {
+            newest = newest.max((start, entry.metadata()?.len()));
+        }
+    }
+    Ok(newest.0 + newest.1)
+}

@@ -1,0 +1,114 @@
+//! Raft's calls to other nodes. A reply is an `Option` in postcard, and `None` from a node that is not voting yet.
+
+use std::sync::Weak;
+use std::time::Duration;
+
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
+use openraft::network::RPCOption;
+use openraft::raft::{
+    AppendEntriesRequest, AppendResult, SnapshotResponse, StreamAppendError, TransferLeaderRequest,
+    TransferLeaderResponse, VoteRequest, VoteResponse,
+};
+use openraft::type_config::alias::SnapshotOf;
+use openraft::{RaftNetworkFactory, RaftNetworkV2};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::link::Purpose;
+use super::node::Node;
+use super::replica::Rows;
+use super::types::{LogId, Member, Types, Vote, encode};
+
+/// The link notices a dead connection much sooner. This bounds only a live node that is very slow.
+const BULK_TIME_MAX: Duration = Duration::from_secs(600);
+
+pub(super) type Appended = Result<Option<LogId>, StreamAppendError<Types>>;
+
+pub(super) struct Dialer(pub Weak<Node>);
+
+/// Calls one node.
+pub(super) struct Line {
+    pub node: Weak<Node>,
+    to: u64,
+    address: String,
+    appends: Purpose,
+}
+
+impl RaftNetworkFactory<Types> for Dialer {
+    type Network = Line;
+
+    async fn new_client(&mut self, to: u64, member: &Member) -> Line {
+        let given = self.0.upgrade().and_then(|node| node.options.voters.get(&to).cloned());
+        let address = given.unwrap_or_else(|| member.address.clone());
+        Line { node: self.0.clone(), to, address, appends: Purpose::Append }
+    }
+
+    async fn new_heartbeat_client(&mut self, to: u64, member: &Member) -> Line {
+        Line { appends: Purpose::Heartbeat, ..self.new_client(to, member).await }
+    }
+}
+
+impl Line {
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        purpose: Purpose,
+        request: &impl Serialize,
+    ) -> Result<T, Unreachable<Types>> {
+        let node = self.node.upgrade().ok_or_else(|| Unreachable::from_string("this node has stopped"))?;
+        let is_bulk = matches!(purpose, Purpose::Append | Purpose::Snapshot);
+        let timeout = if is_bulk { BULK_TIME_MAX } else { node.options.election_timeout };
+        let reply = node.link.call(self.to, &self.address, purpose, encode(request).into(), timeout).await;
+        let reply = reply.map_err(|cause| Unreachable::new(&cause))?;
+        let reply: Option<T> = postcard::from_bytes(&reply).map_err(|cause| Unreachable::new(&cause))?;
+        reply.ok_or_else(|| Unreachable::from_string("it is starting or stopping; its log says more"))
+    }
+}
+
+impl RaftNetworkV2<Types> for Line {
+    type SnapshotData = Rows;
+
+    async fn append_entries(
+        &mut self,
+        request: AppendEntriesRequest<Types>,
+        _: RPCOption,
+    ) -> Result<AppendResult<Types>, RPCError<Types>> {
+        Ok(self.call::<Appended>(self.appends, &request).await?.map_err(Into::into))
+    }
+
+    async fn vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        Ok(self.call(Purpose::Vote, &request).await?)
+    }
+
+    async fn pre_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        Ok(self.call(Purpose::PreVote, &request).await?)
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        Ok(self.call(Purpose::Transfer, &request).await?)
+    }
+
+    async fn full_snapshot(
+        &mut self,
+        vote: Vote,
+        snapshot: SnapshotOf<Types, Rows>,
+        cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
+        _: RPCOption,
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        tokio::select! {
+            closed = cancel => Err(closed.into()),
+            sent = self.send_snapshot(vote, snapshot) => Ok(sent?),
+        }
+    }
+}
