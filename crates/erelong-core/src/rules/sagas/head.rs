@@ -6,6 +6,9 @@ use super::keys::Shelf;
 use super::parts::Part;
 use crate::{Actor, Blocked, DueSaga, Name, SagaId, SagaPhase, Time};
 
+/// Each step voids the job for the revision before it, so without a limit a busy saga would never time out.
+const LATE_STEPS_MAX: u8 = 3;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Head {
     pub revision: u64,
@@ -32,6 +35,8 @@ pub(super) struct Alarm {
     pub is_final: bool,
     pub message: Part,
     pub place: Place,
+    /// How many steps have kept it although it was due.
+    pub late_steps: u8,
 }
 
 /// Which index holds an alarm.
@@ -56,6 +61,12 @@ impl Alarm {
             Place::Released { at, .. } => Some(at),
             Place::Blocked(_) => None,
         }
+    }
+
+    /// After a step that leaves it as it is, unless it is due and must go first.
+    pub fn kept(&self, now: Time) -> Option<Self> {
+        let late_steps = if self.due_at().is_some_and(|due| due <= now) { self.late_steps + 1 } else { 0 };
+        (late_steps <= LATE_STEPS_MAX).then(|| Self { late_steps, ..self.clone() })
     }
 }
 
@@ -109,7 +120,7 @@ impl Head {
 
     /// With its `alarm` in another index. That is no step, so a writer's revision stays good.
     pub fn moved(&self, alarm: &Alarm, place: Place) -> Self {
-        self.with_stage(Stage::Waiting(Some(Alarm { place, ..alarm.clone() })))
+        self.with_stage(Stage::Waiting(Some(Alarm { place, late_steps: 0, ..alarm.clone() })))
     }
 
     fn with_stage(&self, stage: Stage) -> Self {

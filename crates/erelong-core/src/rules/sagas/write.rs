@@ -53,7 +53,10 @@ impl<'a> Steps<'a> {
             (None, None) => Part::of(b"null"),
         };
         let stage = match (write.phase, &write.timeout) {
-            (SagaPhase::Waiting, None) => Stage::Waiting(old.as_ref().and_then(Head::alarm).cloned()),
+            (SagaPhase::Waiting, None) => {
+                let alarm = old.as_ref().and_then(Head::alarm);
+                Stage::Waiting(alarm.map(|alarm| alarm.kept(now).ok_or_else(|| timing_out(id))).transpose()?)
+            }
             (SagaPhase::Waiting, Some(None)) => Stage::Waiting(None),
             (SagaPhase::Waiting, Some(Some(timeout))) => Stage::Waiting(Some(self.arm(now, id, timeout)?)),
             (SagaPhase::Completed, _) => Stage::Completed { at: now },
@@ -80,7 +83,8 @@ impl<'a> Steps<'a> {
         let message = NewMessage { visibility: Visibility::Immediate, ..timeout.message.clone() };
         let json = serde_json::to_vec(&message).expect("a message has a JSON form");
         let message = self.ledger.part(Kind::Message, id, &json);
-        Ok(Alarm { queue: timeout.queue.clone(), deadline, is_final: timeout.is_final, message, place: Place::Due })
+        let (queue, is_final) = (timeout.queue.clone(), timeout.is_final);
+        Ok(Alarm { queue, deadline, is_final, message, place: Place::Due, late_steps: 0 })
     }
 
     /// Stores the steps, and returns the sagas.
@@ -88,6 +92,11 @@ impl<'a> Steps<'a> {
         self.ledger.write(tables, stamp).await?;
         read::present(tables, &self.new.iter().map(|(id, head)| (*id, head)).collect::<Vec<_>>()).await
     }
+}
+
+fn timing_out(id: &SagaId) -> Error {
+    let id = quote(id.as_str());
+    Code::RevisionConflict.because(format!("saga {id} is past its deadline and timing out; read it and decide again"))
 }
 
 fn compare(id: &SagaId, old: Option<&Head>, write: &SagaWrite) -> Result<()> {

@@ -55,6 +55,28 @@ scenarios!(
         });
     }
 
+    fn steps_cannot_outrun_a_due_timeout_for_ever(world: &World) {
+        world.with_sweep(|| {
+            let step = |id, revision| world.write_saga(id, json!({"revision": revision, "state": revision}));
+            let ids = ["busy", "extended", "paid"];
+            for id in ids {
+                world.start_saga(id, secs(1));
+                (1..10).for_each(|revision| drop(step(id, revision).unwrap()));
+            }
+            world.advance(secs(1));
+            for id in ids {
+                (10..13).for_each(|revision| drop(step(id, revision).unwrap()));
+                assert_eq!(refusal(step(id, 13)), Code::RevisionConflict);
+            }
+
+            world.write_saga("paid", json!({"revision": 13, "phase": "completed"})).unwrap();
+            world.write_saga("extended", json!({"revision": 13, "timeout": world.timeout("later", secs(1))})).unwrap();
+            step("extended", 14).unwrap();
+            assert_eq!(world.expire(&world.due()), [TimedOut]);
+            assert_eq!(world.lease_one().headers["saga-revision"], "13");
+        });
+    }
+
     fn rights_are_checked_when_a_job_runs_and_not_when_it_is_made(world: &World) {
         world.with_sweep(|| {
             world.as_principal("shop", &["saga:*", "send:mail"]).start_saga("order", secs(1));
