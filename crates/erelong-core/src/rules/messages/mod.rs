@@ -17,6 +17,6 @@ pub(super) use edit::{cancel, reschedule, show};
 pub use lease::Leases;
 pub(super) use lease::lease;
 pub(super) use search::list;
-pub(super) use send::send;
+pub(super) use send::{send, send_admitted};
 pub(super) use settle::{complete_held, settle};
 pub(super) use upkeep::{catch_up, upkeep};

@@ -6,7 +6,7 @@ use std::slice;
 use foldhash::{HashMap, HashMapExt};
 
 use crate::error::quote;
-use crate::rules::{Stamp, queues};
+use crate::rules::{Stamp, queues, sagas};
 use crate::tables::{Queue, Row, State, Tables};
 use crate::{Body, Code, Key, Name, NewMessage, OnConflict, Outcome, Result, SendReply, Sent, Seq, Status, Time};
 
@@ -15,6 +15,26 @@ pub(in crate::rules) async fn send(
     stamp: Stamp,
     name: &Name,
     messages: &[NewMessage],
+) -> Result<SendReply> {
+    store(tables, stamp, name, messages, false).await
+}
+
+/// Sends timeouts for which room was found already.
+pub(in crate::rules) async fn send_admitted(
+    tables: &mut impl Tables,
+    stamp: Stamp,
+    name: &Name,
+    messages: &[NewMessage],
+) -> Result<SendReply> {
+    store(tables, stamp, name, messages, true).await
+}
+
+async fn store(
+    tables: &mut impl Tables,
+    stamp: Stamp,
+    name: &Name,
+    messages: &[NewMessage],
+    are_admitted: bool,
 ) -> Result<SendReply> {
     if messages.is_empty() {
         return Ok(SendReply { messages: Vec::new() });
@@ -26,7 +46,9 @@ pub(in crate::rules) async fn send(
         let decision = plan.decide(tables, message).await;
         decisions.push(decision.map_err(|error| error.code.because(format!("messages[{index}].{error}")))?);
     }
-    check_room(tables, &queue, plan.created.len()).await?;
+    if !are_admitted {
+        check_room(tables, &queue, plan.created.len()).await?;
+    }
     let first = plan.write(tables).await?;
 
     let sent = |Decision { place, outcome, visible_after }| {
@@ -42,9 +64,12 @@ pub(in crate::rules) async fn send(
 async fn check_room(tables: &mut impl Tables, queue: &Queue, added: usize) -> Result<()> {
     let Some(max) = queue.settings.max_pending.filter(|_| added > 0) else { return Ok(()) };
     let pending = tables.counts(queue.id).await?.pending;
-    if pending + added as u64 > max {
+    let timeouts = sagas::waiting_for_room(tables, &queue.name).await?;
+    if pending + timeouts + added as u64 > max {
+        let ahead =
+            if timeouts > 0 { format!(" and {timeouts} saga timeouts waiting for room") } else { String::new() };
         return Err(Code::QueueFull.because(format!(
-            "queue {} has {pending} pending messages, and {added} more would pass its max_pending of {max}; \
+            "queue {} has {pending} pending messages{ahead}, and {added} more would pass its max_pending of {max}; \
              wait for workers, or raise it",
             queue.name
         )));

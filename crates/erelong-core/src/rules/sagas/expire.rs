@@ -46,7 +46,7 @@ pub(in crate::rules) async fn expire(
         }
         if bytes >= COMMIT_BYTES_MAX {
             outcomes[index] = Expiry::Postponed;
-        } else if let Err(reason) = gates.admit(tables, creator, &alarm.queue).await? {
+        } else if let Err(reason) = gates.admit(tables, creator, alarm).await? {
             outcomes[index] = Expiry::Blocked(reason);
             ledger.replace(&job.id, Some(head), Some(&head.moved(alarm, Place::Blocked(reason))));
         } else {
@@ -76,7 +76,7 @@ pub(in crate::rules) async fn expire(
             .push(message.header(Timeout::REVISION_HEADER, job.revision.to_string()));
     }
     for (queue, messages) in by_queue {
-        messages::send(tables, stamp, queue, &messages).await?;
+        messages::send_admitted(tables, stamp, queue, &messages).await?;
     }
     ledger.write(tables, stamp).await?;
     Ok(Expired { outcomes })
@@ -86,9 +86,15 @@ fn outcome_of(alarm: &Alarm) -> Expiry {
     if alarm.is_final { Expiry::TimedOut } else { Expiry::Stepped }
 }
 
-/// For each queue, the room that is left, or `None` if the creator may not send to it.
+/// For each queue, its room, or `None` if the creator may not send to it.
 #[derive(Default)]
-struct Gates<'a>(BTreeMap<&'a Name, Option<u64>>);
+struct Gates<'a>(BTreeMap<&'a Name, Option<Room>>);
+
+struct Room {
+    free: u64,
+    /// How many timeouts were blocked before, and so come first.
+    awaited: u64,
+}
 
 impl<'a> Gates<'a> {
     /// Takes room for one message, or says what stops it.
@@ -96,22 +102,23 @@ impl<'a> Gates<'a> {
         &mut self,
         tables: &mut impl Tables,
         creator: &Identity,
-        queue: &'a Name,
+        alarm: &'a Alarm,
     ) -> Result<Result<(), Blocked>> {
+        let queue = &alarm.queue;
         let gate = match self.0.entry(queue) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) if creator.may(Action::Send, queue.as_str()) => {
-                new.insert(Some(waitlist::room(tables, queue).await?))
-            }
+            Entry::Vacant(new) if creator.may(Action::Send, queue.as_str()) => new.insert(Some(Room {
+                free: waitlist::room(tables, queue).await?,
+                awaited: waitlist::waiting_for_room(tables, queue).await?,
+            })),
             Entry::Vacant(new) => new.insert(None),
         };
-        Ok(match gate {
-            None => Err(Blocked::CreatorForbidden),
-            Some(0) => Err(Blocked::QueueFull),
-            Some(room) => {
-                *room -= 1;
-                Ok(())
-            }
-        })
+        let Some(room) = gate else { return Ok(Err(Blocked::CreatorForbidden)) };
+        let has_waited = matches!(alarm.place, Place::Released { from: Blocked::QueueFull, .. });
+        if room.free <= if has_waited { 0 } else { room.awaited } {
+            return Ok(Err(Blocked::QueueFull));
+        }
+        *room = Room { free: room.free - 1, awaited: room.awaited.saturating_sub(has_waited.into()) };
+        Ok(Ok(()))
     }
 }

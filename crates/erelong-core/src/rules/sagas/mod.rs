@@ -17,5 +17,5 @@ pub(super) use read::{list, show};
 pub(super) use release::{recheck_creator, release};
 pub(super) use retention::remove_old;
 pub(super) use sweep::{due_page, mend};
-pub(super) use waitlist::notice_room_after;
+pub(super) use waitlist::{notice_room_after, waiting_for_room};
 pub(super) use write::{Steps, delete, write};

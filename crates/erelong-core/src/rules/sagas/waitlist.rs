@@ -2,6 +2,9 @@
 //!
 //! Those that were released and have not yet expired count as taking room. So a queue that has room for one gets one
 //! saga back, however long the sweep takes to reach it.
+//!
+//! Senders and later timeouts get only the room that is left after all who wait here. They are quicker than the
+//! sweep, and would otherwise take each place as it came free.
 
 use std::collections::BTreeMap;
 
@@ -65,6 +68,12 @@ pub(super) async fn room(tables: &mut impl Tables, queue: &Name) -> Result<u64> 
     let Some(queue) = tables.queue_named(queue).await? else { return Ok(u64::MAX) };
     let Some(max) = queue.settings.max_pending else { return Ok(u64::MAX) };
     Ok(max.saturating_sub(tables.counts(queue.id).await?.pending))
+}
+
+/// How many timeouts wait for room in `queue`.
+pub(in crate::rules) async fn waiting_for_room(tables: &mut impl Tables, queue: &Name) -> Result<u64> {
+    let list = Waitlist::load(tables, queue).await?;
+    Ok((list.blocked + list.released).max(0).unsigned_abs())
 }
 
 /// What one batch of changes adds to each queue's waitlist.

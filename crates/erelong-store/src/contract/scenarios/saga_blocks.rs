@@ -125,12 +125,30 @@ scenarios!(
             let released = world.due();
             assert_eq!(released.len(), 4);
 
-            // Room that a sender takes first sends them back, and there they stay.
-            world.send_all(numbered(3));
+            // Room that is taken away sends them back, and there they stay.
+            world.configure(json!({"max_pending": 7}));
             let full = Expiry::Blocked(Blocked::QueueFull);
             assert_eq!(world.expire(&released), [Expiry::TimedOut, full, full, full]);
             assert_eq!(world.due(), []);
             assert_eq!(world.sagas("", "queue_full").len(), 2988);
+        });
+    }
+
+    fn room_goes_to_a_blocked_saga_before_senders_and_later_timeouts(world: &World) {
+        world.with_sweep(|| {
+            block_on_full_queue(world);
+            world.start_saga("later", secs(1));
+            world.advance(secs(1));
+            world.lease_one();
+
+            let send = json!([{"send": {"queue": world.queue(), "payload": "eager"}}]);
+            assert_eq!(refusal(world.commit(send.clone())), Code::QueueFull);
+            assert_eq!(world.expire(&world.due()), [Expiry::Blocked(Blocked::QueueFull), Expiry::TimedOut]);
+            assert_eq!(world.lease_one().payload, Some(payload("order")));
+
+            world.configure(json!({"max_pending": 2}));
+            world.commit(send).unwrap();
+            assert_eq!(world.expire(&world.due()), [Expiry::TimedOut]);
         });
     }
 
