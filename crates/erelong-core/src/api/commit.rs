@@ -119,6 +119,8 @@ struct CancelFields {
 struct QueueField(Option<Name>);
 
 impl Beside for QueueField {
+    const NAMES: &str = "`queue`";
+
     fn take<'de, A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<bool, A::Error> {
         if name == "queue" { once(&mut self.0, "queue", map) } else { Ok(false) }
     }
@@ -128,6 +130,8 @@ impl Beside for QueueField {
 struct IdField(Option<SagaId>);
 
 impl Beside for IdField {
+    const NAMES: &str = "`id`";
+
     fn take<'de, A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<bool, A::Error> {
         if name == "id" { once(&mut self.0, "id", map) } else { Ok(false) }
     }

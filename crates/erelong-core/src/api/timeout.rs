@@ -90,6 +90,8 @@ struct OwnFields {
 }
 
 impl Beside for OwnFields {
+    const NAMES: &str = "`queue`, `final`";
+
     fn take<'de, A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<bool, A::Error> {
         match name {
             "queue" => once(&mut self.queue, "queue", map),

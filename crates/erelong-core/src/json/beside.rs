@@ -6,12 +6,15 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::value::{self, MapAccessDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 /// The extra fields.
 pub(crate) trait Beside: Default {
+    /// Their names, as an error lists them.
+    const NAMES: &str;
+
     /// Reads the next value if `name` is one of them, and says whether it was.
     fn take<'de, A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<bool, A::Error>;
 }
@@ -61,7 +64,9 @@ impl<'de, B: Beside, A: MapAccess<'de>> MapAccess<'de> for Rest<'_, B, A> {
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, A::Error> {
         while let Some(FieldName(name)) = self.map.next_key()? {
             if !self.extra.take(&name, &mut self.map)? {
-                return seed.deserialize(StrDeserializer::new(&name)).map(Some);
+                // The refusal of an unknown field ends with a list of the known ones.
+                let known = seed.deserialize(StrDeserializer::<value::Error>::new(&name));
+                return known.map(Some).map_err(|unknown| Error::custom(format_args!("{unknown}, {}", B::NAMES)));
             }
         }
         Ok(None)

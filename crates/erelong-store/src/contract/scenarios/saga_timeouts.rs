@@ -53,6 +53,12 @@ scenarios!(
         assert_eq!(world.saga("trial").phase, SagaPhase::TimedOut);
     }
 
+    fn a_misspelt_field_of_a_timeout_is_told_the_right_one(world: &World) {
+        let timeout = json!({"queue": "mail", "after": "1h", "payload": 1, "finall": false});
+        let detail = world.write_saga("trial", json!({"revision": 0, "timeout": timeout})).unwrap_err().detail;
+        assert!(detail.contains("unknown field `finall`") && detail.contains("`queue`, `final`"), "{detail}");
+    }
+
     fn a_write_that_races_the_deadline_wins_or_loses_whole(world: &World) {
         const SAGAS: usize = 60;
         world.start_sagas("", SAGAS, secs(1));
