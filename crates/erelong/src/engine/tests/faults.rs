@@ -162,6 +162,8 @@ async fn random_failures_and_changes_of_leader_give_each_saga_one_timeout() {
     let (site, mut rng) = (Site::new().await, Rng::with_seed(1));
     let store = site.faulty().await;
     let engine = Engine::start(store.clone());
+    // A fault that struck the bootstrap would close the store.
+    engine.started().await.unwrap();
     let ids: Vec<_> = (100..160).map(|number| number.to_string()).collect();
 
     for batch in ids.chunks(2) {

@@ -11,7 +11,7 @@ use super::super::Engine;
 use super::faulty::{anything, expires, schedules};
 use super::site::{NONE, Site, advance, parse};
 use super::was_logged;
-use crate::{Clock, Command, Leased, Store};
+use crate::{Clock, Command, Leased, Query, Saga, Store};
 
 #[tokio::test]
 async fn a_move_of_the_clock_returns_once_the_due_sagas_have_timed_out() {
@@ -33,14 +33,14 @@ async fn the_real_clock_wakes_the_sweep_and_never_early() {
     let site = Site::with_clock(Clock::System).await;
     let _engine = site.engine();
     site.start_sagas(["far"], "1h").await;
-    let before = crate::Time::from(std::time::SystemTime::now());
     site.start_sagas(["near"], "200ms").await;
+    let near = site.store.read(Caller::Owner, Query::Saga { id: "near".parse().unwrap() }).await.unwrap();
 
     let lease = Command::Lease { queue: "orders".parse().unwrap(), request: parse(json!({"wait": "60s"})) };
     let Leased { messages } = site.execute(Caller::Owner, lease).await.try_into().unwrap();
 
     assert_eq!(messages[0].headers.get("saga-id").map(|id| id.to_string()), Some("near".into()));
-    assert!(Duration::from(messages[0].created_at.since(before)) > Duration::from_millis(190));
+    assert!(messages[0].created_at >= Saga::try_from(near).unwrap().deadline.unwrap());
 }
 
 #[tokio::test]
