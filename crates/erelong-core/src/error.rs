@@ -48,6 +48,8 @@ pub enum Code {
     Fenced,
     /// A journal, or the set of them, is at its limit. Only the engine meets this.
     JournalFull,
+    /// A journal or the catalog is not as it was stored, which no repeat can mend. Only the engine meets this.
+    JournalDamaged,
 }
 
 impl Code {
@@ -70,6 +72,7 @@ impl Code {
             Self::Unavailable | Self::UnknownOutcome => 503,
             Self::StorageFull | Self::JournalFull => 507,
             Self::Fenced => 409,
+            Self::JournalDamaged => 500,
         }
     }
 

@@ -9,7 +9,7 @@ use erelong_store::Term;
 use super::entry::{self, Entry, Job, JobId, Ledger, Task};
 use super::journal::{Journal, Journals};
 use super::trace::Trace;
-use crate::{Interval, Result, Time};
+use crate::{Code, Interval, Result, Time};
 
 /// The names of shards start with this. Other journals are left alone.
 pub(super) const PREFIX: &str = "jobs/";
@@ -97,8 +97,12 @@ impl Shard {
         };
         // The claim fenced the handle that made it.
         let journal = journals.open(&header);
-        match journal.read(PAGE_BYTES_MAX).await.map_err(|error| error.detail).and_then(|bytes| Ledger::replay(&bytes))
-        {
+        let replayed = match journal.read(PAGE_BYTES_MAX).await {
+            Ok(bytes) => Ledger::replay(&bytes),
+            Err(damage) if damage.code == Code::JournalDamaged => Err(damage.detail),
+            Err(error) => return Err(error),
+        };
+        match replayed {
             Ok(ledger) => {
                 if is_adopted {
                     tracing::info!(

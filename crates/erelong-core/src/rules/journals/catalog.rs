@@ -25,7 +25,7 @@ fn header_key(name: &str) -> RecordKey {
 }
 
 pub(super) fn damaged(what: &str) -> Error {
-    Code::Unavailable.because(format!("the engine's journals are damaged: {what}; restore a backup"))
+    Code::JournalDamaged.because(format!("the engine's journals are damaged: {what}; restore a backup"))
 }
 
 async fn index(tables: &mut impl ReadTables) -> Result<Index> {

@@ -91,6 +91,21 @@ async fn with_full_journals_the_work_waits_openly() {
 }
 
 #[tokio::test]
+async fn a_shard_is_poisoned_by_damage_but_not_by_an_outage() {
+    // Ten failures outlast all repeats of one read.
+    for (failures, is_poisoned) in [(vec![Code::Unavailable; 10], false), (vec![Code::JournalDamaged], true)] {
+        let site = with_released_job().await;
+        let (shard, store) = (site.held().await.0, site.faulty().await);
+        *store.page_failures.lock() = failures;
+
+        let _engine = Engine::start(store.clone());
+
+        assert_eq!(site.timeouts().await, ["a"]);
+        assert_eq!((was_logged(&["poisoned", &shard.name]), store.page_failures.lock().len()), (is_poisoned, 0));
+    }
+}
+
+#[tokio::test]
 async fn a_saga_with_two_jobs_gets_one_timeout() {
     let site = with_released_job().await;
     let (shard, jobs) = site.held().await;

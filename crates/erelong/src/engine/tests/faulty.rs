@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use erelong_core::journal::{Fence, JournalCommand};
+use erelong_core::journal::{Fence, JournalCommand, JournalQuery};
 use erelong_core::{Caller, DueKey, Request};
 use erelong_store::{LocalStore, Term};
 use parking_lot::Mutex;
@@ -38,13 +38,15 @@ pub struct Faulty {
     pub term: watch::Sender<Option<Term>>,
     /// Sagas that a sweep takes to be unreadable until they are mended.
     pub garbled: Mutex<Vec<Vec<u8>>>,
+    /// What the next reads of a journal's pages fail with.
+    pub page_failures: Mutex<Vec<Code>>,
 }
 
 impl Faulty {
     pub async fn over(store: &Arc<LocalStore>) -> Arc<Self> {
-        let (plan, commands, struck, reads, garbled) = Default::default();
+        let (plan, commands, struck, reads, garbled, page_failures) = Default::default();
         let term = watch::Sender::new(store.leadership().await.unwrap());
-        Arc::new(Self { store: Arc::clone(store), plan, commands, struck, reads, term, garbled })
+        Arc::new(Self { store: Arc::clone(store), plan, commands, struck, reads, term, garbled, page_failures })
     }
 
     pub fn inject(&self, matcher: Matcher, fault: Fault, times: usize) {
@@ -114,6 +116,11 @@ impl Store for Faulty {
 
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
         self.reads.fetch_add(1, Ordering::SeqCst);
+        if matches!(query, Query::Journal(JournalQuery::Page { .. }))
+            && let Some(code) = self.page_failures.lock().pop()
+        {
+            return Err(code.because("refused by the test"));
+        }
         let reply = self.store.read(caller, query).await?;
         let Ok(mut page) = erelong_core::DuePage::try_from(reply.clone()) else { return Ok(reply) };
         let garbled = self.garbled.lock();
