@@ -7,8 +7,8 @@ use erelong_core::rules::{Leases, Progress};
 use erelong_core::{Caller, Command, Reply, Request, Result};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::disk::Snapshot;
 use super::inbox::Inbox;
+use super::loan::Loan;
 
 pub(crate) struct Job {
     pub request: Request,
@@ -24,7 +24,7 @@ pub(crate) struct Job {
 
 pub(crate) enum Answer {
     Reply(Reply),
-    Leases(Handover, Snapshot),
+    Leases(Handover, Loan),
     /// Nothing was applied, so the request may go to another writer.
     Returned,
 }

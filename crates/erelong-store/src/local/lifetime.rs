@@ -37,7 +37,7 @@ pub(crate) fn to_the_end(shared: &Arc<Shared>, serve: impl FnOnce(&mut Writer) -
     let served = panic::catch_unwind(AssertUnwindSafe(|| serve(&mut writer)));
     let outcome = served.unwrap_or_else(|_| Err(DiskError::Fatal("an invariant was broken".into())));
     shared.inbox.close();
-    *shared.view.write() = None;
+    shared.withdraw();
     if let Err(cause) = &outcome {
         tracing::error!(%cause, "the store has stopped");
         writer.give_up_round(cause);
@@ -49,7 +49,7 @@ pub(crate) fn to_the_end(shared: &Arc<Shared>, serve: impl FnOnce(&mut Writer) -
 fn serve(mut disk: Disk, mut machine: Machine, writer: &mut Writer, shared: &Shared) -> Result<(), DiskError> {
     loop {
         let exit = writer.run(&mut disk, machine, &mut Alone);
-        *shared.view.write() = None;
+        shared.withdraw();
         match exit {
             Ok(Exit::Closed | Exit::Deposed) => return disk.close(),
             Ok(Exit::Reopen) => {}

@@ -7,6 +7,7 @@ mod head_start;
 pub(crate) mod inbox;
 mod job;
 pub(crate) mod lifetime;
+mod loan;
 pub(crate) mod machine;
 pub(crate) mod quorum;
 mod recovery;

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use erelong_core::{Caller, Code, Query, Reply, Request, Result, Time, rules};
 use parking_lot::RwLock;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 use super::disk::Snapshot;
 use super::format::page::page_of;
 use super::inbox::{self, Inbox};
 use super::job::{Answer, Handover, Job};
+use super::loan::{Loan, Loans};
 use super::tables::{LocalTables, run};
 use super::view::View;
 use crate::Clock;
@@ -19,6 +20,9 @@ const INLINE_PAGES_MAX: usize = 20;
 /// The same for a lease's weight, in units of 8 KiB beyond each message's first.
 const INLINE_WEIGHT_MAX: usize = 128;
 
+/// Each can hold 16 MiB.
+const LARGE_READS_MAX: usize = 8;
+
 /// What callers share with the writer.
 pub(crate) struct Shared {
     pub inbox: Arc<Inbox>,
@@ -26,6 +30,8 @@ pub(crate) struct Shared {
     pub view: RwLock<Option<View>>,
     pub clock: Clock,
     pub(super) saga_due: Notify,
+    pub(super) loans: Loans,
+    large_reads: Arc<Semaphore>,
 }
 
 /// What came of giving a request to the writer.
@@ -38,7 +44,14 @@ pub(crate) enum Submitted {
 
 impl Shared {
     pub fn new(clock: Clock) -> Arc<Self> {
-        Arc::new(Self { inbox: Arc::new(Inbox::new()), view: RwLock::new(None), clock, saga_due: Notify::new() })
+        Arc::new(Self {
+            inbox: Arc::new(Inbox::new()),
+            view: RwLock::new(None),
+            clock,
+            saga_due: Notify::new(),
+            loans: Loans::default(),
+            large_reads: Arc::new(Semaphore::new(LARGE_READS_MAX)),
+        })
     }
 
     pub async fn submit(&self, request: Request) -> Result<Submitted> {
@@ -51,42 +64,60 @@ impl Shared {
         let (answer, request) = answer.await.map_err(lost)?;
         Ok(match answer? {
             Answer::Reply(reply) => Submitted::Answered(reply),
-            Answer::Leases(handover, snapshot) => Submitted::Answered(self.deliver(handover, snapshot).await?),
+            Answer::Leases(handover, loan) => Submitted::Answered(self.deliver(handover, loan).await?),
             Answer::Returned => Submitted::Returned(request.into()),
         })
     }
 
+    /// Leaves readers without a snapshot, so that the disk can close.
+    pub fn withdraw(&self) {
+        *self.view.write() = None;
+        self.loans.recall();
+    }
+
     pub async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
-        let (snapshot, now) = self.current().await?;
-        let is_small =
-            !matches!(query, Query::Messages { .. } | Query::Queues(_) | Query::Sagas { .. } | Query::Principals(_));
-        self.read_from(snapshot, is_small, move |tables| run(rules::read(tables, now, &caller, &query))).await
+        let is_large =
+            matches!(query, Query::Messages { .. } | Query::Queues(_) | Query::Sagas { .. } | Query::Principals(_));
+        let turn = self.turn(is_large).await;
+        // These show nothing that a chore changes, and come too often to wait for one.
+        let ignores_chores = matches!(query, Query::Authenticate | Query::Journal(_) | Query::DueSagas { .. });
+        let (snapshot, now) = self.view(ignores_chores).await?;
+        self.read_from(snapshot, turn, move |tables| run(rules::read(tables, now, &caller, &query))).await
     }
 
     /// The last commit and the time, after the writer has caught up with the clock if it had to.
     pub async fn current(&self) -> Result<(Snapshot, Time)> {
-        let mut refreshed = false;
+        self.view(false).await
+    }
+
+    async fn view(&self, mut takes_any: bool) -> Result<(Snapshot, Time)> {
         loop {
             if let Some(view) = &*self.view.read() {
                 let now = view.manual_time.unwrap_or_else(|| self.clock.outside_time());
-                if refreshed || view.holds_at(now) {
+                if takes_any || view.holds_at(now) {
                     return Ok((view.snapshot.clone(), now));
                 }
             }
             self.inbox.refresh()?.await.map_err(|_| inbox::closed())?;
-            refreshed = true;
+            takes_any = true;
         }
     }
 
-    /// Reads from `snapshot`, on a thread that may block unless the work `is_small`.
+    /// Waits for a turn at a large read. A small one needs none.
+    async fn turn(&self, is_large: bool) -> Option<OwnedSemaphorePermit> {
+        if is_large { Arc::clone(&self.large_reads).acquire_owned().await.ok() } else { None }
+    }
+
+    /// Reads from `snapshot`; a large read, which has a `turn`, on a thread that may block.
     async fn read_from<T: Send + 'static>(
         &self,
         snapshot: Snapshot,
-        is_small: bool,
+        turn: Option<OwnedSemaphorePermit>,
         read: impl FnOnce(&mut LocalTables<Snapshot>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let is_small = turn.is_none();
         let work = move || {
-            let mut tables = LocalTables::new(snapshot);
+            let (mut tables, _turn) = (LocalTables::new(snapshot), turn);
             (read(&mut tables), tables.failure)
         };
         let (result, failure) =
@@ -95,12 +126,17 @@ impl Shared {
         result
     }
 
-    async fn deliver(&self, handover: Handover, snapshot: Snapshot) -> Result<Reply> {
+    async fn deliver(&self, handover: Handover, loan: Loan) -> Result<Reply> {
         let rows = handover.leases.rows();
-        let is_small = rows.chunk_by(|one, next| page_of(one.seq) == page_of(next.seq)).count() <= INLINE_PAGES_MAX
-            && rows.iter().map(|row| usize::from(row.state.weight.0) - 1).sum::<usize>() <= INLINE_WEIGHT_MAX;
+        let is_large = rows.chunk_by(|one, next| page_of(one.seq) == page_of(next.seq)).count() > INLINE_PAGES_MAX
+            || rows.iter().map(|row| usize::from(row.state.weight.0) - 1).sum::<usize>() > INLINE_WEIGHT_MAX;
+        let turn = self.turn(is_large).await;
+        // Dropping the handover gives the messages back.
+        let snapshot = loan
+            .snapshot()
+            .ok_or_else(|| Code::UnknownOutcome.because("the store closed its files during the lease; ask again"))?;
         let read = |tables: &mut _| Ok((run(handover.leases.deliver(tables))?, handover));
-        let (leased, mut handover) = self.read_from(snapshot, is_small, read).await?;
+        let (leased, mut handover) = self.read_from(snapshot, turn, read).await?;
         handover.return_to = None;
         Ok(leased.into())
     }

@@ -35,6 +35,13 @@ impl Waiters {
         if deadline <= now { self.take(&queue.clone(), turn) } else { None }
     }
 
+    /// Takes every lease, in the order they came.
+    pub fn take_all(&mut self) -> impl Iterator<Item = Job> + use<> {
+        self.deadlines.clear();
+        let by_turn: BTreeMap<_, _> = self.queues.drain().flat_map(|(_, waiting)| waiting).collect();
+        by_turn.into_values().map(|(_, job)| job)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.deadlines.is_empty()
     }

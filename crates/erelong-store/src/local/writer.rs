@@ -216,7 +216,7 @@ impl Writer {
     /// Refusals and empty leases wait for the sync too, since they may rest on writes of the same round.
     /// The store `is_settled` if no chore is due.
     fn answer(&mut self, view: View, is_settled: bool) {
-        let snapshot = view.snapshot.clone();
+        let loan = self.shared.loans.lend(view.snapshot.clone());
         self.shared.publish(view);
 
         if is_settled {
@@ -225,10 +225,9 @@ impl Writer {
         for (job, outcome) in self.applied.drain(..) {
             job.answer(outcome.map(|outcome| match outcome {
                 Outcome::Reply(reply) => Answer::Reply(reply),
-                Outcome::Leases(leases) => Answer::Leases(
-                    Handover { leases, return_to: Some(Arc::clone(&self.shared.inbox)) },
-                    snapshot.clone(),
-                ),
+                Outcome::Leases(leases) => {
+                    Answer::Leases(Handover { leases, return_to: Some(Arc::clone(&self.shared.inbox)) }, loan.clone())
+                }
             }));
         }
         let now = Instant::now();
@@ -257,9 +256,7 @@ impl Writer {
 
     /// Has the waiting leases try again, after the tables were loaded anew or a right was taken away.
     pub fn retry_waiters(&mut self) {
-        while let Some(job) = self.waiters.next_deadline().and_then(|deadline| self.waiters.take_expired(deadline)) {
-            self.backlog.push_back(job);
-        }
+        self.backlog.extend(self.waiters.take_all());
     }
 
     /// Gives back every job in hand, and those that have come by `deadline` or the first mail before it.

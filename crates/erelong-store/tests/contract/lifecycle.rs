@@ -54,3 +54,16 @@ async fn a_message_leased_for_a_call_that_is_then_dropped_is_released() {
     assert_eq!((leased.id, leased.attempts), (sent.id, 1));
     store.close().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_lease_that_nobody_polls_does_not_keep_the_store_from_closing() {
+    let directory = TempDir::new().unwrap();
+    let store = open(directory.path(), Clock::Manual).unwrap();
+    let mut neglected = Box::pin(lease(&store, MINUTE, MINUTE));
+    assert_eq!((&mut neglected).now_or_never(), None);
+    send_after(&store, Interval::ZERO).await.unwrap();
+
+    assert_eq!(store.close().await, Ok(()));
+
+    assert_eq!(neglected.await.unwrap_err().code, Code::UnknownOutcome);
+}

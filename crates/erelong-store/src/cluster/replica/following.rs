@@ -54,7 +54,7 @@ impl Follower {
         loop {
             let turn = self.follow(&mut disk, writer);
             if !matches!(turn, Ok(Turn::Reload)) {
-                *self.shared.view.write() = None;
+                self.shared.withdraw();
             }
             match turn {
                 Ok(Turn::Reload) => {}

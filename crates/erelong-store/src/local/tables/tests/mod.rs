@@ -1,6 +1,7 @@
 //! What the contract suite cannot see from outside: the rows themselves.
 
 mod footprint;
+mod leasing;
 mod protected_identity;
 mod replicas;
 mod sagas;
