@@ -158,7 +158,7 @@ fn whatever_sagas_go_through_they_send_once_and_leave_no_row_behind() {
                     continue;
                 }
             };
-            for revision in 0.. {
+            for revision in 0..1500 {
                 write["revision"] = json!(revision);
                 if !rig.step(&id, write.clone()).is_err_and(|error| error.code == Code::RevisionConflict) {
                     break;
