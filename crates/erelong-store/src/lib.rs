@@ -13,5 +13,6 @@ mod store;
 
 pub use api_key::{create_key, random_key};
 pub use clock::{Clock, TimeSource};
-pub use local::{LocalOptions, LocalStore, OpenError};
-pub use store::{Store, Term};
+pub use local::backup::{BackupFile, BackupSize, check_backup, restore};
+pub use local::{Findings, LocalOptions, LocalStore, OpenError, check};
+pub use store::{Backup, Store, Term};

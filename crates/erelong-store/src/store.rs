@@ -3,12 +3,22 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use erelong_core::{Caller, Query, Reply, Request, Result, Time};
+use bytes::Bytes;
+use erelong_core::{Caller, Error, Query, Reply, Request, Result, Time};
+use futures_util::stream::BoxStream;
 
 /// One unbroken spell of leadership. Each start or change of leader begins a new one, unlike any before it in this
 /// store, and so ends the hold of the earlier leader's jobs on their shards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Term(pub u64);
+
+/// A whole store as of one instant, on its way out. The store holds on to files for it until it ends or is dropped.
+pub struct Backup {
+    /// Roughly how long it is, for showing progress.
+    pub estimated_bytes: u64,
+    /// Its bytes, each piece read when it is asked for. Nothing follows an error.
+    pub pieces: BoxStream<'static, Result<Bytes>>,
+}
 
 /// Runs the rules against durable tables. A store decides no rule itself.
 ///
@@ -25,6 +35,12 @@ pub trait Store: Send + Sync + 'static {
 
     /// Answers a query from a consistent view that holds every acknowledged write and nothing that is not durable.
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply>;
+
+    /// Starts a backup that holds every acknowledged write. Only an admin or the owner may.
+    async fn backup(&self, caller: Caller) -> Result<Backup> {
+        self.read(caller, Query::AuthorizeAdmin).await?;
+        Err(Error::invalid("this kind of store makes no backups; use the tools of its database"))
+    }
 
     /// The term in which this process leads, confirmed as of this call, or `None` if it does not. Only a leader
     /// sweeps and runs jobs.

@@ -167,6 +167,13 @@ impl Erelong {
         }
     }
 
+    pub(crate) async fn start_backup(&self) -> Result<crate::Backup> {
+        match &self.0 {
+            Backend::Embedded(store) => store.backup(Caller::Owner).await,
+            Backend::Remote(remote) => remote.backup().await,
+        }
+    }
+
     /// Answers a read. Every other read of this crate goes through here.
     pub async fn read(&self, query: Query) -> Result<Reply> {
         match &self.0 {

@@ -24,6 +24,7 @@
 //! ```
 
 mod backoff;
+mod backup;
 pub mod call;
 mod engine;
 mod handle;
@@ -46,6 +47,7 @@ pub use erelong_core::{
     SagaPhase, SagaWrite, Timeout,
 };
 pub use erelong_core::{Grant, Grants, KeyInfo, NewKey, PrincipalChange, PrincipalInfo, PrincipalPage};
+pub use erelong_store::{Backup, BackupSize, Findings, check, check_backup, restore};
 pub use erelong_store::{Clock, LocalOptions, OpenError, Store, Term, TimeSource};
 pub use handle::Erelong;
 pub use principal::Principal;

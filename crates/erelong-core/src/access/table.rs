@@ -96,7 +96,7 @@ pub(crate) async fn authorize_query(tables: &mut impl ReadTables, caller: &Calle
         Query::Saga { id } => on(id, &[Action::Saga]),
         Query::Sagas { .. } => Audience::Public(Right::None),
         Query::DueSagas { .. } => Audience::Sweep,
-        Query::Principal { .. } | Query::Principals(_) => Audience::Public(Right::Admin),
+        Query::Principal { .. } | Query::Principals(_) | Query::AuthorizeAdmin => Audience::Public(Right::Admin),
         Query::HasAdminKey => Audience::Owner,
     };
     admit(tables, caller, audience).await

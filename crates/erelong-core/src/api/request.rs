@@ -141,6 +141,8 @@ pub enum Query {
     Clock,
     /// Checks only that the caller is known. Replies [`Done`](crate::Done).
     Authenticate,
+    /// Checks only that the caller is an admin, before work that no rule does. Replies [`Done`](crate::Done).
+    AuthorizeAdmin,
     /// A read of the engine's journals.
     Journal(JournalQuery),
     /// Replies [`Saga`](crate::Saga).

@@ -1,5 +1,6 @@
 //! The command line. Each command parses, calls the library and prints; none holds a rule.
 
+mod backup;
 mod bulk;
 mod clock;
 mod connection;
@@ -63,6 +64,12 @@ enum Cli {
     Principal(principal::Args),
     /// Read the store's clock, or move a manual one
     Clock(clock::Args),
+    /// Save the whole store in one file, while it serves
+    Backup(backup::Backup),
+    /// Make a new data directory from a backup
+    Restore(backup::Restore),
+    /// Verify a stopped store or a backup, and change nothing
+    Check(backup::Check),
     /// Measure speed, and check every delivery
     Bench(bench::Args),
     /// Print a script that completes these commands in a shell
@@ -111,6 +118,9 @@ impl Cli {
             Self::Saga(args) => block_on(saga::run(args)),
             Self::Principal(args) => block_on(principal::run(args)),
             Self::Clock(args) => block_on(clock::run(args)),
+            Self::Backup(args) => block_on(args.run()),
+            Self::Restore(args) => args.run(),
+            Self::Check(args) => args.run(),
             Self::Bench(args) => block_on(bench::run(args)),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

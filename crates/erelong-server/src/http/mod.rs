@@ -1,5 +1,6 @@
 //! The HTTP API. It parses, calls the store and prints; it holds no rules.
 
+mod backup;
 mod body;
 mod budget;
 mod call;

@@ -5,7 +5,7 @@ use axum::routing::{MethodFilter, MethodRouter, get, on};
 use erelong_core::{Command, Query, Result};
 
 use super::call::Call;
-use super::{Api, endpoint, operating, principals, sagas};
+use super::{Api, backup, endpoint, operating, principals, sagas};
 
 const POST: MethodFilter = MethodFilter::POST;
 const PATCH: MethodFilter = MethodFilter::PATCH;
@@ -21,6 +21,7 @@ pub fn router(api: &'static Api) -> Router {
         .merge(one_message("/v1/queues/{queue}/keys/{key}"))
         .route("/v1/clock", read(|_| Ok(Query::Clock)))
         .route("/v1/clock", write(POST, |call| Ok(Command::MoveClock(call.json()?))))
+        .route("/v1/backup", get(backup::download))
         .route("/v1/cluster", get(operating::cluster))
         .route(operating::LIVE_PATH, get(operating::live))
         .route(operating::READY_PATH, get(operating::ready))

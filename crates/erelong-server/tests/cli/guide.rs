@@ -56,3 +56,8 @@ fn the_manual_clock_prints_what_the_guide_shows() {
 fn the_readme_prints_what_it_shows() {
     follow(include_str!("../../../../README.md"), &Server::start(), true);
 }
+
+#[test]
+fn the_page_for_operators_prints_what_it_shows() {
+    follow(include_str!("../../../../docs/operating.md"), &Server::start(), true);
+}

@@ -3,8 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod backup;
 mod bench;
 mod cancel;
+mod check;
 mod completions;
 mod connection;
 mod guide;
@@ -15,6 +17,7 @@ mod purge;
 mod queues;
 mod redrive;
 mod reschedule;
+mod restore;
 mod saga;
 mod send;
 mod send_file;

@@ -17,6 +17,7 @@ mod clock_jumps;
 mod damage;
 mod failed_syncs;
 mod full_disk;
+mod interrupted_backups;
 mod kills;
 mod late_workers;
 mod lost_replies;

@@ -4,6 +4,7 @@
 mod support;
 
 mod auth;
+mod backups;
 mod bad_values;
 mod bulk;
 mod config;

@@ -1,6 +1,8 @@
 //! The embedded store. `docs/architecture.md` follows a message through it.
 
 mod agenda;
+pub(crate) mod backup;
+mod check;
 pub(crate) mod disk;
 pub(crate) mod format;
 mod head_start;
@@ -28,10 +30,11 @@ use async_trait::async_trait;
 use erelong_core::{Caller, Query, Reply, Request, Result, Time};
 use tokio::sync::watch;
 
+pub use self::check::{Findings, check};
 pub use self::disk::OpenError;
 use self::disk::{Disk, DiskOptions};
 use self::shared::{Shared, Submitted};
-use crate::{Clock, Store, Term};
+use crate::{Backup, Clock, Store, Term};
 
 /// How to open a [`LocalStore`].
 #[derive(Clone, Debug)]
@@ -85,6 +88,12 @@ impl Store for LocalStore {
 
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
         self.shared.read(caller, query).await
+    }
+
+    async fn backup(&self, caller: Caller) -> Result<Backup> {
+        self.read(caller, Query::AuthorizeAdmin).await?;
+        let inbox = Arc::clone(&self.shared.inbox);
+        Ok(backup::stream(&self.shared.current().await?.0, move |failure| inbox.report(failure)))
     }
 
     async fn leadership(&self) -> Result<Option<Term>> {

@@ -147,6 +147,10 @@ impl Store for Engine {
         self.shared.store.read(caller, query)
     }
 
+    async fn backup(&self, caller: Caller) -> Result<crate::Backup> {
+        self.shared.store.backup(caller).await
+    }
+
     async fn leadership(&self) -> Result<Option<Term>> {
         self.shared.store.leadership().await
     }

@@ -10,6 +10,7 @@ use std::pin::{Pin, pin};
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
@@ -51,7 +52,22 @@ impl Connection {
     }
 
     pub async fn exchange(&mut self, request: Request<Full<Bytes>>) -> Result<Response<Bytes>, Cause> {
-        let (head, body) = drive(&mut self.driver, self.sender.send_request(request)).await?.into_parts();
+        let response = self.begin(request).await?;
+        self.collect(response).await
+    }
+
+    /// Sends a request, and waits for the reply up to its body.
+    pub async fn begin(&mut self, request: Request<Full<Bytes>>) -> Result<Response<Incoming>, Cause> {
+        Ok(drive(&mut self.driver, self.sender.send_request(request)).await?)
+    }
+
+    /// The next bytes of a reply's body, or `None` at its end.
+    pub async fn next_piece(&mut self, body: &mut Incoming) -> Result<Option<Bytes>, Cause> {
+        Ok(drive(&mut self.driver, body.frame()).await.transpose()?.and_then(|frame| frame.into_data().ok()))
+    }
+
+    pub async fn collect(&mut self, response: Response<Incoming>) -> Result<Response<Bytes>, Cause> {
+        let (head, body) = response.into_parts();
         let body = drive(&mut self.driver, Limited::new(body, REPLY_BYTES_MAX).collect()).await?;
         Ok(Response::from_parts(head, body.to_bytes()))
     }

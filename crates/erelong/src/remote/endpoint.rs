@@ -18,8 +18,8 @@ use super::connection::Connection;
 use super::options::PATIENCE_MAX;
 use super::problem::Problem;
 use super::route::{Pace, Route};
-use super::{RemoteOptions, tls};
-use crate::{Code, Error, Interval, Reply, Result};
+use super::{RemoteOptions, download, tls};
+use crate::{Backup, Code, Error, Interval, Reply, Result};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 /// Shorter than servers and proxies keep an idle connection, so that a request does not cross their closing it.
@@ -110,6 +110,12 @@ impl Endpoint {
         Ok((route.parse)(text).map_err(|cause| lost(format!("it is not what Erelong sends ({cause})")))?)
     }
 
+    /// Starts a backup, on a connection that it keeps to itself.
+    pub async fn backup(&self) -> Result<Backup> {
+        let request = self.request(&Route::backup(), None)?;
+        download::start(*self.connection().await?, request, self.url.clone(), self.request_timeout).await
+    }
+
     fn request(&self, route: &Route, idempotency_key: Option<&HeaderValue>) -> Result<Request<Full<Bytes>>> {
         let path = match self.path_prefix.as_bytes() {
             [] => route.path.clone(),
@@ -176,6 +182,6 @@ fn bearer(key: &str) -> Result<HeaderValue> {
     Ok(header)
 }
 
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -12,7 +12,7 @@ use super::RemoteOptions;
 use super::endpoint::Endpoint;
 use super::problem::Problem;
 use super::route::Route;
-use crate::{Code, Error, Reply, Result};
+use crate::{Backup, Code, Error, Reply, Result};
 
 pub(super) struct Nodes {
     all: Box<[Node]>,
@@ -72,6 +72,11 @@ impl Nodes {
             self.move_on(node, (node + 1) % self.count());
         }
         outcome
+    }
+
+    /// Starts a backup on the node that calls go to now.
+    pub async fn backup(&self) -> Result<Backup> {
+        self.all[self.current()].endpoint.backup().await
     }
 
     /// Of the calls that fail together, only the first moves.

@@ -1,6 +1,7 @@
 //! The client of a server: routes say what to ask, an endpoint asks once, and retries ask until there is an answer.
 
 mod connection;
+mod download;
 mod endpoint;
 mod failover;
 mod joiner;
@@ -21,7 +22,7 @@ use self::failover::Nodes;
 use self::joiner::Joiner;
 pub use self::options::RemoteOptions;
 use self::route::Route;
-use crate::{Code, Command, Error, IdempotencyKey, Leased, Name, NewKey, Query, Reply, Result};
+use crate::{Backup, Code, Command, Error, IdempotencyKey, Leased, Name, NewKey, Query, Reply, Result};
 
 pub(crate) struct Remote {
     nodes: Nodes,
@@ -79,6 +80,12 @@ impl Remote {
 
     pub async fn read(&self, query: &Query) -> Result<Reply> {
         self.call(&Route::of_query(query)?, None).await
+    }
+
+    pub async fn backup(&self) -> Result<Backup> {
+        // This waits out a restart, as any other call does.
+        self.read(&Query::AuthorizeAdmin).await?;
+        self.nodes.backup().await
     }
 
     pub async fn is_ready(&self) -> bool {

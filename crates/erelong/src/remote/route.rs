@@ -108,6 +108,7 @@ impl Route {
             Query::Sagas { filter, paging } => Self::new::<SagaPage>(Method::GET, saga_search(*filter, paging)),
             Query::Clock => Self::new::<ClockReading>(Method::GET, "/v1/clock"),
             Query::Authenticate => Self::new::<Done>(Method::GET, "/v1/clock"),
+            Query::AuthorizeAdmin => Self::new::<Done>(Method::GET, "/v1/principals?limit=1"),
             Query::HasAdminKey | Query::Journal(_) | Query::DueSagas { .. } => return Err(owner_only()),
         })
     }
@@ -129,6 +130,11 @@ impl Route {
     /// A send whose body is already written.
     pub fn send(queue: &Name, body: Vec<u8>) -> Result<Self> {
         Self::new::<SendReply>(Method::POST, queue_path(queue, "/messages")).body(body)
+    }
+
+    /// Its reply is downloaded, not parsed.
+    pub fn backup() -> Self {
+        Self::new::<Done>(Method::GET, "/v1/backup")
     }
 
     pub fn readiness() -> Self {

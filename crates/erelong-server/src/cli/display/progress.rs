@@ -19,6 +19,15 @@ pub fn bar(label: &'static str, total: u64) -> ProgressBar {
     bar
 }
 
+/// A bar for bytes, and the function that moves it, given those done and those expected in all.
+pub fn bytes(label: &'static str) -> impl Fn(u64, u64) + Send {
+    let bar = styled(label, "{prefix} [{wide_bar}] {bytes} of about {total_bytes}, {eta} left");
+    move |done, total| {
+        bar.update(|state| state.set_len(total.max(done)));
+        bar.set_position(done);
+    }
+}
+
 /// A count of `what` with no known end.
 pub fn counter(label: &'static str, what: &str) -> ProgressBar {
     styled(label, &format!("{{prefix}} {{spinner}} {{human_pos}} {what}"))

@@ -1,5 +1,6 @@
 //! The data directory: its lock, its identity and its first creation.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
@@ -12,6 +13,8 @@ use super::identity::{Format, Identity};
 pub(crate) const FORMAT: Format = Format { magic: *b"ERELONGS", epoch: 1, reader_contract: 1 };
 pub(crate) const RECORD: &str = "identity";
 const FOLDER: &str = "fjall";
+/// Where an empty store is built.
+const DRAFT: &str = "fjall.new";
 /// Where a store is built from a dump.
 const LOADING: &str = "fjall.loading";
 
@@ -34,7 +37,7 @@ impl Directory {
         create_private(&path).map_err(OpenError::io(&path))?;
         let lock = Lock::take(&path)?;
         let is_loaded = exists(&path.join(LOADING))?;
-        let draft = path.join(if is_loaded { LOADING } else { "fjall.new" });
+        let draft = path.join(if is_loaded { LOADING } else { DRAFT });
         let (record, folder) = (path.join(RECORD), path.join(FOLDER));
 
         // The identity record is written between building the draft and renaming it. So a crash
@@ -52,6 +55,20 @@ impl Directory {
             fs::rename(&draft, &folder).and_then(|()| sync_parent(&folder)).map_err(OpenError::required(&folder))?;
         }
         Ok(Self { path, folder, identity, _lock: lock })
+    }
+
+    /// Locks a directory that holds a whole store and checks its identity, changing nothing.
+    pub fn visit(path: &Path) -> Result<Self, OpenError> {
+        let path = std::path::absolute(path).map_err(OpenError::io(path))?;
+        if !Self::holds_store(&path)? {
+            let path = path.display();
+            return Err(OpenError::Refused(format!("{path} holds no store; name a server's data directory")));
+        }
+        let lock = Lock::take(&path)?;
+        let identity = Identity::read(&path.join(RECORD), &FORMAT)?;
+        // A crash may have come just before a finished draft was renamed.
+        let folder = [FOLDER, LOADING, DRAFT].into_iter().map(|name| path.join(name)).find(|folder| folder.exists());
+        Ok(Self { folder: folder.unwrap_or_else(|| path.join(FOLDER)), path, identity, _lock: lock })
     }
 
     /// Whether any part of a store is there, sound or not. A cluster node's directory is refused.
@@ -80,17 +97,24 @@ pub(super) struct Site {
 }
 
 impl Site {
+    /// Whether a load that was cut short may have left an entry of this name.
+    pub fn may_leave(name: &OsStr) -> bool {
+        name == LOADING || name == "identity.new"
+    }
+
     pub fn claim(path: &Path) -> Result<Self, OpenError> {
         let path = std::path::absolute(path).map_err(OpenError::io(path))?;
-        let was_missing = !exists(&path)?;
-        create_private(&path).map_err(OpenError::io(&path))?;
+        let missing = missing_folders(&path);
+        DirBuilder::new().recursive(true).mode(0o700).create(&path).map_err(OpenError::io(&path))?;
         let lock = Lock::take(&path)?;
         if Directory::holds_store(&path)? {
             let path = path.display();
             return Err(OpenError::Refused(format!("{path} already holds a store; choose an empty directory")));
         }
-        let site = Self { draft: path.join(LOADING), path, was_missing, _lock: lock };
+        let site = Self { draft: path.join(LOADING), path, was_missing: missing > 0, _lock: lock };
         build_draft(&site.draft)?;
+        // Only now, so that a crash is unlikely to leave an empty directory, in which a start would create a store.
+        site.draft.ancestors().take(missing + 1).try_for_each(sync_parent).map_err(OpenError::io(&site.path))?;
         Ok(site)
     }
 
@@ -133,9 +157,13 @@ fn build_draft(draft: &Path) -> Result<(), OpenError> {
 
 /// Creates a folder and its missing parents, readable by the owner alone.
 pub(crate) fn create_private(path: &Path) -> io::Result<()> {
-    let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
+    let missing = missing_folders(path);
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
     path.ancestors().take(missing).try_for_each(sync_parent)
+}
+
+fn missing_folders(path: &Path) -> usize {
+    path.ancestors().take_while(|folder| !folder.exists()).count()
 }
 
 pub(crate) fn sync_parent(path: &Path) -> io::Result<()> {

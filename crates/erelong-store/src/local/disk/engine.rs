@@ -4,14 +4,16 @@ use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
-use fjall::{AbstractTree, Database, Keyspace, PersistMode};
+use fjall::{AbstractTree, Database, DatabaseBuilder, Keyspace, PersistMode};
 
+use super::dump::Dumps;
 use super::error::io_cause;
 use super::{DiskError, DiskOptions, OpenError, Space, manifest, options};
 
 pub(super) struct Engine {
     keyspaces: Vec<Keyspace>,
     pub database: Database,
+    pub dumps: Dumps,
     folder: PathBuf,
 }
 
@@ -23,18 +25,23 @@ impl Engine {
 
     /// Opening truncates and deletes files, so an existing folder must have passed its checks.
     pub fn open(folder: &Path, options: &DiskOptions) -> Result<Self, OpenError> {
+        Self::open_with(folder, options::database(folder, options))
+    }
+
+    pub fn open_with(folder: &Path, builder: DatabaseBuilder<Database>) -> Result<Self, OpenError> {
         // fjall's own lock file holds nothing, so its loss should not stop a start.
         let lock = folder.join("lock");
         File::options().append(true).create(true).open(&lock).map_err(OpenError::io(&lock))?;
 
         let open = || {
-            let database = options::database(folder, options).open()?;
+            let database = builder.open()?;
             // fjall loses track of snapshots taken at 0, and in a witness 0 means "never".
             database.supervisor.seqno.fetch_max(1);
             database.supervisor.snapshot_tracker.set(1);
             let keyspaces =
                 Space::ALL.iter().map(|&space| database.keyspace(space.name(), || options::keyspace(space)));
-            Ok(Self { keyspaces: keyspaces.collect::<fjall::Result<_>>()?, database, folder: folder.to_owned() })
+            let keyspaces = keyspaces.collect::<fjall::Result<_>>()?;
+            Ok(Self { keyspaces, database, dumps: Dumps::default(), folder: folder.to_owned() })
         };
         open().map_err(|error| explain(folder, &Space::ALL, error))
     }

@@ -37,6 +37,22 @@ pub(super) fn verify(folder: &Path) -> Result<Tips, OpenError> {
     Ok(tips)
 }
 
+/// Reads every table and blob file to its end, and tells `progress` the bytes done and the bytes in all.
+pub(super) fn verify_contents(folder: &Path, mut progress: impl FnMut(u64, u64)) -> Result<(), OpenError> {
+    let mut files = Vec::new();
+    for space in Space::ALL {
+        let manifest = Manifest::read(&keyspace_folder(folder, space.keyspace_id()))?;
+        for file in manifest.tables.into_iter().chain(manifest.blob_files) {
+            files.push((fs::metadata(&file.path).map_err(OpenError::required(&file.path))?.len(), file));
+        }
+    }
+    let (mut done, total) = (0, files.iter().map(|(bytes, _)| bytes).sum());
+    files.iter().try_for_each(|(bytes, file)| {
+        done += bytes;
+        file.verify().map(|()| progress(done, total))
+    })
+}
+
 /// Looks for the file behind an error of fjall's, which names none.
 pub(super) fn find_damage(folder: &Path, spaces: &[Space]) -> Option<OpenError> {
     let deadline = Instant::now() + SEARCH_TIME;

@@ -8,6 +8,7 @@ mod error;
 mod fields;
 mod flusher;
 pub(crate) mod identity;
+mod inspect;
 mod journal;
 mod manifest;
 mod options;
@@ -29,6 +30,7 @@ use self::cleaning::{Depth, Schedule, Survey};
 use self::directory::Directory;
 pub(crate) use self::error::DiskError;
 pub use self::error::OpenError;
+pub(crate) use self::inspect::Inspection;
 pub(crate) use self::options::DiskOptions;
 use self::room::Room;
 use self::session::Session;
@@ -162,14 +164,24 @@ impl Disk {
             }
             disk.follow_rotation()?;
             disk.session.flusher.wake();
+            if disk.session.wants_reopen {
+                return Ok(disk.reopen_unless_dumping());
+            }
             let Some(pass) = &mut disk.session.pass else {
                 return disk.start_pass(now).map(|()| Tended::Fine);
             };
             let Some(outcome) = pass.outcome() else { return Ok(Tended::Fine) };
             disk.session.pass = None;
             disk.schedule.finish(now, &outcome);
-            Ok(if outcome?.depth == Depth::Deep { Tended::WantsReopen } else { Tended::Fine })
+            disk.session.wants_reopen = outcome?.depth == Depth::Deep;
+            Ok(if disk.session.wants_reopen { disk.reopen_unless_dumping() } else { Tended::Fine })
         })
+    }
+
+    /// Reopening ends every dump, which only a shortage of room is worth.
+    fn reopen_unless_dumping(&mut self) -> Tended {
+        let engine = &self.session.engine;
+        if engine.dumps.is_empty() || self.room.survey(engine) { Tended::WantsReopen } else { Tended::Fine }
     }
 
     fn start_pass(&mut self, now: Instant) -> Result<(), DiskError> {

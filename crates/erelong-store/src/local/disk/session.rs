@@ -25,6 +25,8 @@ pub(super) struct Session {
     pub journal: Journal,
     /// An earlier run left deleted bodies on the disk.
     pub found_garbage: bool,
+    /// A deep pass is over, and waits for the reopening that ends it.
+    pub wants_reopen: bool,
     /// The first failure. Nothing is written after it.
     pub failure: Option<DiskError>,
 }
@@ -45,6 +47,7 @@ impl Session {
             pass: None,
             journal: Journal::new(directory, &listing, &scan),
             found_garbage: scan.deleted_bodies || bodies.tombstone_count() > 0 || bodies.stale_blob_bytes() > 0,
+            wants_reopen: false,
             failure: None,
             engine,
         })
@@ -70,6 +73,7 @@ impl Session {
 fn wait_for_readers(mut engine: Arc<Engine>) -> Result<Engine, DiskError> {
     let deadline = Instant::now() + READERS_WAIT;
     loop {
+        engine.dumps.end_all();
         engine = match Arc::try_unwrap(engine) {
             Ok(engine) => return Ok(engine),
             Err(shared) if Instant::now() < deadline => shared,

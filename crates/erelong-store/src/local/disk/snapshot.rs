@@ -22,6 +22,14 @@ impl Snapshot {
         Self(Arc::new(View { instant: engine.database.snapshot(), engine: Arc::clone(engine) }))
     }
 
+    pub(super) fn engine(&self) -> &Arc<Engine> {
+        &self.0.engine
+    }
+
+    pub(super) fn seqno(&self) -> u64 {
+        self.0.instant.seqno()
+    }
+
     pub fn get(&self, space: Space, key: &[u8]) -> Result<Option<Slice>, DiskError> {
         let View { instant, engine } = &*self.0;
         engine.read(space, || instant.get(engine.keyspace(space), key))

@@ -155,6 +155,7 @@ pub fn queries(fence: Fence, etag: ETag) -> Vec<(Query, &'static str)> {
         Q::Principals(_) => [Q::Principals(paging()) => ADMIN]
         Q::Clock => [Q::Clock => KNOWN]
         Q::Authenticate => [Q::Authenticate => KNOWN]
+        Q::AuthorizeAdmin => [Q::AuthorizeAdmin => ADMIN]
         Q::HasAdminKey => [Q::HasAdminKey => "owner"]
         Q::Saga { .. } => [Q::Saga { id: order() } => STEP]
         Q::Sagas { .. } => [Q::Sagas { filter: SagaFilter::default(), paging: paging() } => KNOWN]

@@ -13,7 +13,7 @@ use super::DumpError;
 use crate::local::disk::directory::FORMAT;
 use crate::local::disk::fields::field_at;
 
-const MAGIC: [u8; 8] = *b"ERELONGB";
+pub const MAGIC: [u8; 8] = *b"ERELONGB";
 const VERSION: u32 = 1;
 pub const HEADER_BYTES: usize = 36;
 /// The space and the length.
@@ -35,6 +35,11 @@ impl Chain {
         frame[1..PREFIX_BYTES].copy_from_slice(&length.to_le_bytes());
         frame.extend(self.advance(&frame));
         frame
+    }
+
+    /// Stands for every byte so far.
+    pub fn digest(&self) -> u64 {
+        self.0
     }
 
     /// What comes before the checksum, if that matches.

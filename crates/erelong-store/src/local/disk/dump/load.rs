@@ -2,6 +2,9 @@
 //!
 //! They go straight to tables, with no journal: the folder becomes a store only once all of it is synced.
 
+use std::ffi::OsString;
+use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use fjall::AbstractTree;
@@ -54,6 +57,18 @@ impl Builder {
         let site = Site::claim(directory)?;
         let engine = Engine::open(&site.draft, &DiskOptions::default())?;
         Ok(Self { seqno: engine.database.supervisor.seqno.next(), engine, filling: Space::ALL[0], site })
+    }
+
+    /// The first entry of `directory` that no earlier load left there.
+    pub fn obstacle_in(directory: &Path) -> Result<Option<OsString>, OpenError> {
+        let names = match fs::read_dir(directory) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+            entries => entries.map_err(OpenError::io(directory))?.map(|entry| entry.map(|entry| entry.file_name())),
+        };
+        // The root of a new file system has `lost+found`.
+        let mut others =
+            names.filter(|name| !name.as_ref().is_ok_and(|name| Site::may_leave(name) || name == "lost+found"));
+        others.next().transpose().map_err(OpenError::io(directory))
     }
 
     /// Each key is put once. Rows that come in order need no merging later.

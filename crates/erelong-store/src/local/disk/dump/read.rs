@@ -71,6 +71,11 @@ impl Decoder {
         Err(DumpError::Cut { bytes: self.offset + self.partial.len() as u64 })
     }
 
+    /// A checksum of all that has passed.
+    pub fn digest(&self) -> u64 {
+        self.chain.as_ref().map_or(0, Chain::digest)
+    }
+
     /// The size of the header or frame in hand, as far as it is known.
     fn wanted_bytes(&self) -> Result<usize, DumpError> {
         if self.is_complete {

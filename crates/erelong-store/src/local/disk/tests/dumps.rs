@@ -1,8 +1,10 @@
 //! Rows out of one store and into another.
 
 use bytes::Bytes;
+use fjall::AbstractTree;
 
 use super::*;
+use crate::local::disk::Tended;
 use crate::local::disk::dump::{Decoder, DumpError, Loader};
 
 fn dump(disk: &Disk) -> Vec<Bytes> {
@@ -131,4 +133,54 @@ fn a_load_that_crashed_is_either_finished_or_refused_by_the_next_start() {
     assert!(site.refusal().to_string().contains("was cut short; run it again"));
     load(&site, [&whole[..]]).unwrap();
     assert_eq!(rows(&site.open()).len(), 5);
+}
+
+#[test]
+fn a_dump_outlives_flushes_and_compactions_and_keeps_no_later_memtable() {
+    let site = Site::new();
+    let mut disk = site.open();
+    disk.commit(everywhere("one")).unwrap();
+    disk.session.engine.flush_all().unwrap();
+    let (expected, frames) = (dump(&disk), disk.snapshot().dump());
+
+    disk.commit(Space::ALL.map(|space| delete(space, "one"))).unwrap();
+    disk.session.engine.flush_all().unwrap();
+    let later = std::sync::Arc::downgrade(&disk.session.engine.keyspace(Space::Bodies).tree.active_memtable());
+    wait_until("the later memtable is freed", || {
+        disk.commit(everywhere("two")).unwrap();
+        disk.session.engine.flush_all().unwrap();
+        Space::ALL.into_iter().for_each(|space| disk.session.engine.compact_fully(space).unwrap());
+        later.strong_count() == 0
+    });
+    assert_eq!(frames.map(Result::unwrap).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn cleaning_waits_for_a_dump() {
+    let site = Site::new();
+    let mut disk = site.open();
+    disk.commit(everywhere("one")).unwrap();
+    let frames = disk.snapshot().dump();
+    disk.note_garbage(1);
+    let later = Instant::now() + Duration::from_secs(10);
+    wait_until("the pass is over", || {
+        assert_eq!(disk.tend_at(later), Ok(Tended::Fine));
+        disk.session.wants_reopen
+    });
+
+    assert_eq!(decode(&frames.map(Result::unwrap).collect::<Vec<_>>().concat()).unwrap(), 5);
+    assert_eq!(disk.tend_at(later), Ok(Tended::WantsReopen));
+}
+
+#[test]
+fn reopening_does_not_wait_for_a_dump_that_nobody_reads() {
+    let site = Site::new();
+    let mut disk = site.open();
+    disk.commit(everywhere("one")).unwrap();
+    let mut frames = disk.snapshot().dump();
+    frames.next();
+
+    assert_eq!(rows(&disk.reopen().unwrap()).len(), 5);
+    assert!(frames.next().unwrap().is_err() && frames.was_interrupted());
+    assert!(frames.next().is_none());
 }

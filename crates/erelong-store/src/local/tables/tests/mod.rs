@@ -1,5 +1,6 @@
 //! What the contract suite cannot see from outside: the rows themselves.
 
+mod audits;
 mod footprint;
 mod leasing;
 mod protected_identity;

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::{Rig, message};
 
 /// Takes one random step, whose choices depend only on `rng` and on earlier replies.
-fn step(rig: &mut Rig, rng: &mut Rng, tokens: &mut Vec<Token>) -> Option<Result<Reply>> {
+pub fn step(rig: &mut Rig, rng: &mut Rng, tokens: &mut Vec<Token>) -> Option<Result<Reply>> {
     let queue = "q".parse().unwrap();
     Some(match rng.u8(..16) {
         0..5 => {
