@@ -8,11 +8,13 @@ mod clock;
 pub mod cluster;
 #[cfg(feature = "contract")]
 pub mod contract;
+mod health;
 mod local;
 mod store;
 
 pub use api_key::{create_key, random_key};
 pub use clock::{Clock, TimeSource};
+pub use health::{ClusterStatus, NodeStatus};
 pub use local::backup::{BackupFile, BackupSize, check_backup, restore};
 pub use local::{Findings, LocalOptions, LocalStore, OpenError, check};
 pub use store::{Backup, Store, Term};

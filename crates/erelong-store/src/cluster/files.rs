@@ -44,6 +44,7 @@ impl Files {
         let path = std::path::absolute(path).map_err(OpenError::io(path))?;
         create_private(&path).map_err(OpenError::io(&path))?;
         let lock = Lock::take(&path)?;
+        directory::move_if_unused(&path, &path.join(SEED))?;
         if directory::has_store_files(&path)? {
             return Err(OpenError::Refused(format!(
                 "{} holds the store of a single node; start it without --cluster, or back it up and restore it as the \
@@ -120,6 +121,18 @@ impl Files {
     }
 }
 
+/// Locks a stopped node's directory and checks the identity and length of its log, changing nothing. Returns the
+/// folder that holds its rows.
+pub(crate) fn inspect(path: &Path) -> Result<(Lock, PathBuf), OpenError> {
+    let (lock, log) = (Lock::take(path)?, path.join(LOG));
+    Identity::read(&log.join(RECORD), &LOG_FORMAT)?;
+    if Log::check(&log)? {
+        decode_charter(&log.join(CHARTER))?;
+    }
+    let rows = [SEED, NEXT_STATE].into_iter().map(|name| path.join(name)).find(|folder| folder.exists());
+    Ok((lock, rows.unwrap_or_else(|| path.join(STATE))))
+}
+
 /// A folder that is removed unless it becomes the state first.
 pub(super) struct Incoming(pub PathBuf);
 
@@ -137,13 +150,17 @@ fn create_log(folder: &Path) -> io::Result<Identity> {
     identity.write(&folder.join(RECORD), &LOG_FORMAT).map(|()| identity)
 }
 
-fn read_charter(file: &Path, node: u64) -> Result<Charter, OpenError> {
+fn decode_charter(file: &Path) -> Result<Charter, OpenError> {
     let bytes = fs::read(file).map_err(OpenError::required(file))?;
-    let charter: Charter = bytes
+    bytes
         .split_last_chunk()
         .filter(|(content, checksum)| xxh3_64(content).to_le_bytes() == **checksum)
         .and_then(|(content, _)| postcard::from_bytes(content).ok())
-        .ok_or_else(|| OpenError::damaged(file, "its checksum does not match"))?;
+        .ok_or_else(|| OpenError::damaged(file, "its checksum does not match"))
+}
+
+fn read_charter(file: &Path, node: u64) -> Result<Charter, OpenError> {
+    let charter = decode_charter(file)?;
     if charter.node != node {
         return Err(OpenError::Refused(format!(
             "{} belongs to node {}, not to node {node}; correct --node or --data",

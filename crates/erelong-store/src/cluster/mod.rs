@@ -30,16 +30,19 @@ use tokio::task::spawn_blocking;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use self::files::Files;
+pub(crate) use self::files::inspect;
 use self::log::Log;
 use self::node::Node;
 pub use self::options::ClusterOptions;
 use self::replacing::Replacement;
 use self::replica::{Order, Replica};
 use self::route::Errand;
-pub use self::status::{ClusterStatus, NodeStatus, StateHash};
+pub use self::status::StateHash;
+use crate::local::backup;
 use crate::local::disk::Snapshot;
 use crate::local::inbox::closed;
-use crate::{OpenError, Store, Term};
+use crate::{Backup, OpenError, Store, Term};
+pub use crate::{ClusterStatus, NodeStatus};
 
 /// One node of a store that Raft replicates. Any node serves any request, for as long as most are up.
 ///
@@ -101,8 +104,7 @@ impl ClusterStore {
     }
 
     /// This node's rows, once they hold every write that was acknowledged before the call.
-    #[allow(dead_code)]
-    pub(crate) async fn snapshot(&self) -> Result<Snapshot> {
+    async fn snapshot(&self) -> Result<Snapshot> {
         let committed = self.errand(Errand::Barrier).await?.index();
         let raft = self.node.raft.get().ok_or_else(closed)?;
         raft.wait(Some(self.node.options.round_max())).applied_index_at_least(committed, "a barrier").await.map_err(
@@ -170,6 +172,12 @@ impl Store for ClusterStore {
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
         let _call = self.admit()?;
         Ok(self.node.run_errand(Errand::Read(caller, query)).await?.reply())
+    }
+
+    async fn backup(&self, caller: Caller) -> Result<Backup> {
+        self.read(caller, Query::AuthorizeAdmin).await?;
+        let inbox = Arc::clone(&self.node.replica.shared.inbox);
+        Ok(backup::stream(&self.snapshot().await?, move |failure| inbox.report(failure)))
     }
 
     async fn leadership(&self) -> Result<Option<Term>> {

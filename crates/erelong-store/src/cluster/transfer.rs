@@ -52,15 +52,12 @@ impl Line {
         let mut dump = rows.dump();
         drop(rows);
         loop {
-            // The writer reopens its files now and then to give space back, and would wait for this snapshot.
-            if self.node.upgrade().is_none_or(|node| node.replica.shared.view.read().is_none()) {
-                return Err(Unreachable::from_string("the rows are being reopened"));
-            }
             let frame;
             (frame, dump) = spawn_blocking(|| (dump.next(), dump)).await.map_err(|cause| Unreachable::new(&cause))?;
             let Some(frame) = frame else { break };
             let frame = frame.map_err(|failure| {
-                self.node.upgrade().inspect(|node| node.replica.shared.inbox.report(failure.clone()));
+                let node = self.node.upgrade().filter(|_| !dump.was_interrupted());
+                node.inspect(|node| node.replica.shared.inbox.report(failure.clone()));
                 Unreachable::new(&failure)
             })?;
             for piece in frame.chunks(PIECE_BYTES_MAX) {

@@ -46,6 +46,10 @@ pub fn restore(
         file,
         |done, total| progress(total + done, 2 * total),
         |space, key, value| {
+            // The old cluster's members, and its place in its log, mean nothing to the new store.
+            if is_at(&keys::log_place(), space, key) {
+                return Ok(());
+            }
             has_last_queue_id |= is_at(&keys::last_queue_id(), space, key);
             builder.put(space, key, renewal.of(space, key, value)?.as_deref().unwrap_or(value))
         },

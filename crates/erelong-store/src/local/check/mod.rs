@@ -27,6 +27,12 @@ pub struct Findings {
 /// system's temporary folder.
 pub fn check(directory: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<Findings, OpenError> {
     let directory = directory.as_ref();
+    #[cfg(feature = "cluster")]
+    let node = directory.join(super::disk::directory::NODE_FOLDERS[0]).join(super::disk::directory::RECORD);
+    #[cfg(feature = "cluster")]
+    let node = node.exists().then(|| crate::cluster::inspect(directory)).transpose()?;
+    #[cfg(feature = "cluster")]
+    let directory = node.as_ref().map_or(directory, |(_lock, rows)| rows);
     let inspection = Inspection::open(directory, progress)?;
     audit(&inspection.snapshot).map_err(|cause: DiskError| OpenError::damaged(directory, cause.to_string()))
 }

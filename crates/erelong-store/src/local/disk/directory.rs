@@ -44,8 +44,7 @@ impl Directory {
         // leaves a state that the next start can finish, and that no deleted file can imitate.
         if !Self::holds_store(&path)? {
             if is_loaded {
-                let path = path.display();
-                return Err(OpenError::Refused(format!("a restore into {path} was cut short; run it again")));
+                return Err(cut_short(&path));
             }
             build_draft(&draft)?;
             write_new_identity(&record)?;
@@ -81,6 +80,32 @@ impl Directory {
         }
         has_store_files(path)
     }
+}
+
+/// Moves a store that has taken no write since it was restored from `path`, which the caller has locked, to `to`. Any
+/// other is left alone. After a crash, the next call finishes the move.
+#[cfg(feature = "cluster")]
+pub(crate) fn move_if_unused(path: &Path, to: &Path) -> Result<(), OpenError> {
+    if exists(&path.join(LOADING))? && !exists(&path.join(RECORD))? && !exists(&to.join(RECORD))? {
+        return Err(cut_short(path));
+    }
+    let Some(folder) = [FOLDER, LOADING].into_iter().map(|name| path.join(name)).find(|folder| folder.exists()) else {
+        return Ok(());
+    };
+    let is_resumed = !exists(&path.join(RECORD))? && exists(&to.join(RECORD))?;
+    Identity::read(&if is_resumed { to } else { path }.join(RECORD), &FORMAT)?;
+    if !super::journal::Listing::read(&folder)?.is_unused() {
+        return Ok(());
+    }
+    let moves = [(path.join(RECORD), to.join(RECORD)), (folder, to.join(FOLDER))];
+    create_private(to).map_err(OpenError::io(to))?;
+    moves[usize::from(is_resumed)..].iter().try_for_each(|(old, new)| {
+        fs::rename(old, new).and_then(|()| sync_parent(new)).and_then(|()| sync_parent(old)).map_err(OpenError::io(old))
+    })
+}
+
+fn cut_short(path: &Path) -> OpenError {
+    OpenError::Refused(format!("a restore into {} was cut short; run it again", path.display()))
 }
 
 pub(crate) fn has_store_files(path: &Path) -> Result<bool, OpenError> {

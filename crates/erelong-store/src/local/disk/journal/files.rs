@@ -42,6 +42,12 @@ impl Listing {
         Ok(Self { ids, begun })
     }
 
+    /// Whether nothing was ever committed.
+    #[cfg(feature = "cluster")]
+    pub fn is_unused(&self) -> bool {
+        self.begun.is_none() && self.ids == [0]
+    }
+
     fn newest(&self) -> u64 {
         self.ids.last().copied().unwrap_or(0)
     }
