@@ -14,6 +14,8 @@ mod replacing;
 mod replica;
 mod route;
 mod status;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod types;
 
@@ -25,6 +27,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use erelong_core::{Caller, Code, Command, Leased, Query, Reply, Request, Result, Time};
+use futures_util::future::BoxFuture;
 use tokio::sync::{oneshot, watch};
 use tokio::task::spawn_blocking;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -60,15 +63,8 @@ impl ClusterStore {
     /// have no place in the cluster stops, and [`stopped`](Store::stopped) says why.
     pub async fn open(directory: &Path, options: ClusterOptions) -> Result<Self, OpenError> {
         options.check()?;
-        let (directory, id) = (directory.to_owned(), options.node);
         let ((started, start), (report, stopped)) = (oneshot::channel(), watch::channel(None));
-        let thread = thread::Builder::new().name("erelong-raft".into()).spawn(move || {
-            let mut started = Some(started);
-            match run(&directory, options, |node| started.take().is_some_and(|it| it.send(Ok(node)).is_ok())) {
-                Ok(outcome) => _ = report.send(Some(outcome)),
-                Err(refusal) => _ = started.map(|started| started.send(Err(files::advise(refusal, id)))),
-            }
-        });
+        let thread = spawn(directory.to_owned(), options, started, report);
         let thread = thread.map_err(|cause| OpenError::Refused(format!("cannot start the node's thread: {cause}")))?;
         match start.await {
             Ok(node) => Ok(Self { node: node?, stopped, thread: Some(thread) }),
@@ -121,9 +117,27 @@ impl ClusterStore {
         if self.node.closing.is_cancelled() { Err(closed()) } else { Ok(token) }
     }
 
-    async fn errand(&self, errand: Errand) -> Result<route::Found> {
-        self.node.closing.run_until_cancelled(self.node.run_errand(errand)).await.unwrap_or_else(|| Err(closed()))
+    fn errand(&self, errand: Errand) -> BoxFuture<'_, Result<route::Found>> {
+        Box::pin(async {
+            self.node.closing.run_until_cancelled(self.node.run_errand(errand)).await.unwrap_or_else(|| Err(closed()))
+        })
     }
+}
+
+/// Not part of `open`, since an async function is compiled, with all of Raft, in each crate that awaits it.
+fn spawn(
+    directory: PathBuf,
+    options: ClusterOptions,
+    started: oneshot::Sender<Result<Arc<Node>, OpenError>>,
+    report: watch::Sender<Option<Result<()>>>,
+) -> std::io::Result<JoinHandle<()>> {
+    thread::Builder::new().name("erelong-raft".into()).spawn(move || {
+        let (id, mut started) = (options.node, Some(started));
+        match run(&directory, options, |node| started.take().is_some_and(|it| it.send(Ok(node)).is_ok())) {
+            Ok(outcome) => _ = report.send(Some(outcome)),
+            Err(refusal) => _ = started.map(|started| started.send(Err(files::advise(refusal, id)))),
+        }
+    })
 }
 
 /// The node's thread. It calls `started` once the node listens, and stops if nobody takes the node.

@@ -3,8 +3,10 @@
 use std::sync::Weak;
 use std::time::Duration;
 
+use futures_util::{Stream, StreamExt, stream};
+use openraft::base::{BoxFuture, BoxStream};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
-use openraft::network::RPCOption;
+use openraft::network::{RPCOption, stream_append_sequential};
 use openraft::raft::{
     AppendEntriesRequest, AppendResult, SnapshotResponse, StreamAppendError, TransferLeaderRequest,
     TransferLeaderResponse, VoteRequest, VoteResponse,
@@ -13,6 +15,7 @@ use openraft::type_config::alias::SnapshotOf;
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::time::timeout;
 
 use super::link::Purpose;
 use super::node::Node;
@@ -21,6 +24,8 @@ use super::types::{LogId, Member, Types, Vote, encode};
 
 /// The link notices a dead connection much sooner. This bounds only a live node that is very slow.
 const BULK_TIME_MAX: Duration = Duration::from_secs(600);
+/// No caller waits for a follower to apply, so it can hear of a commit this late.
+const COMMIT_NEWS_DELAY: Duration = Duration::from_millis(10);
 
 pub(super) type Appended = Result<Option<LogId>, StreamAppendError<Types>>;
 
@@ -56,8 +61,8 @@ impl Line {
     ) -> Result<T, Unreachable<Types>> {
         let node = self.node.upgrade().ok_or_else(|| Unreachable::from_string("this node has stopped"))?;
         let is_bulk = matches!(purpose, Purpose::Append | Purpose::Snapshot);
-        let timeout = if is_bulk { BULK_TIME_MAX } else { node.options.election_timeout };
-        let reply = node.link.call(self.to, &self.address, purpose, encode(request).into(), timeout).await;
+        let limit = if is_bulk { BULK_TIME_MAX } else { node.options.election_timeout };
+        let reply = node.link.call(self.to, &self.address, purpose, encode(request).into(), limit).await;
         let reply = reply.map_err(|cause| Unreachable::new(&cause))?;
         let reply: Option<T> = postcard::from_bytes(&reply).map_err(|cause| Unreachable::new(&cause))?;
         reply.ok_or_else(|| Unreachable::from_string("it is starting or stopping; its log says more"))
@@ -73,6 +78,30 @@ impl RaftNetworkV2<Types> for Line {
         _: RPCOption,
     ) -> Result<AppendResult<Types>, RPCError<Types>> {
         Ok(self.call::<Appended>(self.appends, &request).await?.map_err(Into::into))
+    }
+
+    /// Each commit is followed by a request with no entries, to say so. Under load the next round says it instead.
+    fn stream_append<'s, S>(
+        &'s mut self,
+        input: S,
+        option: RPCOption,
+    ) -> BoxFuture<'s, Result<BoxStream<'s, Result<AppendResult<Types>, RPCError<Types>>>, RPCError<Types>>>
+    where
+        S: Stream<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
+    {
+        if self.appends == Purpose::Heartbeat {
+            return stream_append_sequential(self, input, option);
+        }
+        let merged = stream::unfold(input.fuse(), |mut input| async {
+            let mut request = input.next().await?;
+            if request.entries.is_empty()
+                && let Ok(Some(later)) = timeout(COMMIT_NEWS_DELAY, input.next()).await
+            {
+                request = later;
+            }
+            Some((request, input))
+        });
+        stream_append_sequential(self, Box::pin(merged), option)
     }
 
     async fn vote(

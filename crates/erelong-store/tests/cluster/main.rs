@@ -1,0 +1,9 @@
+//! The cluster store, as three nodes in this process that talk over loopback.
+
+mod calls;
+mod failover;
+mod membership;
+mod refusals;
+mod serving;
+mod snapshots;
+mod trio;
