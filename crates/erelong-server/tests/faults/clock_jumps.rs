@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use crate::checker::{Promise, check};
 use crate::recorder::{Due, HOUR, Recorder, ids};
-use crate::support::{Server, wait_for};
+use crate::support::{Launch, Server, wait_for};
 
 /// `shift` puts the server's clock that many hours ahead of where it started.
 fn jump_forward_and_back(
@@ -63,16 +63,15 @@ fn a_jump_strands_nothing_with_kills_between_the_steps() {
 }
 
 /// A server whose wall clock is off by what the file `offset` says.
-fn with_a_false_clock() -> Server {
-    Server::launch()
+pub fn with_a_false_clock(launch: Launch) -> Launch {
+    launch
         .wrapper(["faketime", "-m", "--exclude-monotonic", "-f", "+0", "env", "-u", "FAKETIME"])
         .env("FAKETIME_TIMESTAMP_FILE", "offset")
         .env("FAKETIME_NO_CACHE", "1")
         .file("offset", "+0h")
-        .start()
 }
 
-fn set_offset(server: &Server, hours: i32) {
+pub fn set_offset(server: &Server, hours: i32) {
     let draft = server.folder().join("offset.new");
     fs::write(&draft, format!("{hours:+}h")).unwrap();
     fs::rename(draft, server.folder().join("offset")).unwrap();
@@ -81,7 +80,7 @@ fn set_offset(server: &Server, hours: i32) {
 #[test]
 #[ignore = "needs faketime"]
 fn a_jump_of_the_system_clock_strands_nothing() {
-    let mut server = with_a_false_clock();
+    let mut server = with_a_false_clock(Server::launch()).start();
     jump_forward_and_back(&mut server, |server, _, hours| set_offset(server, hours), |_| {});
     assert!(server.stop().success());
 }
@@ -89,7 +88,7 @@ fn a_jump_of_the_system_clock_strands_nothing() {
 #[test]
 #[ignore = "needs faketime"]
 fn a_waiting_worker_notices_that_the_system_clock_has_jumped_past_a_due_time() {
-    let mut server = with_a_false_clock();
+    let mut server = with_a_false_clock(Server::launch()).start();
     let recorder = Recorder::new(server.client(), "work");
     let id = recorder.send(Due::After(HOUR, recorder.now()));
     let mut waiting = recorder.client.connect().unwrap();

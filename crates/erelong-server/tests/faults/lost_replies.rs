@@ -1,7 +1,7 @@
 //! A request repeated under its `Idempotency-Key` has one effect.
 
 use std::io::{self, Read};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::thread;
 
 use serde_json::json;
@@ -13,9 +13,13 @@ use crate::support::{Client, Server};
 
 /// A client whose one request reaches the server, and whose connection is cut once it succeeds.
 fn losing_the_reply(server: &Server) -> Client {
+    Client::new(lossy_way_to(server.address())).with_key(&server.key())
+}
+
+pub fn lossy_way_to(server: SocketAddr) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let client = Client::new(listener.local_addr().unwrap()).with_key(&server.key());
-    let upstream = TcpStream::connect(server.address()).unwrap();
+    let address = listener.local_addr().unwrap();
+    let upstream = TcpStream::connect(server).unwrap();
     thread::spawn(move || {
         let (downstream, _) = listener.accept().unwrap();
         thread::scope(|scope| {
@@ -24,7 +28,7 @@ fn losing_the_reply(server: &Server) -> Client {
             let _ = downstream.shutdown(Shutdown::Both);
         });
     });
-    client
+    address
 }
 
 fn keyed(recorder: &Recorder, client: &Client, key: &str) -> Recorder {

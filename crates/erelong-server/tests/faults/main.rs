@@ -14,6 +14,7 @@ mod recorder;
 mod saga_audit;
 
 mod clock_jumps;
+mod cluster;
 mod damage;
 mod failed_syncs;
 mod full_disk;

@@ -1,0 +1,14 @@
+//! Faults done to a cluster of three real processes.
+
+mod network;
+mod nodes;
+mod traffic;
+
+mod clocks;
+mod kills;
+mod lost_disks;
+mod partitions;
+mod repeats;
+mod sagas;
+mod starting;
+mod strangers;

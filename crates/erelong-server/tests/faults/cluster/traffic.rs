@@ -1,0 +1,182 @@
+//! Messages and sagas through the library's client, starting at each node, all written down for the checker.
+//!
+//! The clients have every address and much patience, so no call may fail whatever is done to the cluster.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use erelong::{Code, Erelong, Message, Settlement};
+use fastrand::Rng;
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::sleep;
+
+use super::nodes::{ALL, Cluster, call};
+use crate::history::{Completion, Delivery, Outcome, SagaCompletion, SagaHistory, SagaStart, Send};
+use crate::load::seeded;
+use crate::recorder::Recorder;
+use crate::saga_audit::{TIMEOUTS, audit};
+use crate::support::{wait_for, wait_until};
+
+const QUEUE: &str = "traffic";
+
+pub struct Traffic {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Shared {
+    recorder: Recorder,
+    sagas: Mutex<SagaHistory>,
+    names: AtomicUsize,
+    /// The sends, completions and starts of sagas that each client has had acknowledged.
+    progress: [[AtomicUsize; 3]; 3],
+    is_stopped: AtomicBool,
+}
+
+impl Traffic {
+    /// Returns once it flows.
+    pub fn start(cluster: &Cluster) -> Self {
+        let (sagas, names, progress, is_stopped) = Default::default();
+        let recorder = Recorder::new(cluster.http(1), QUEUE);
+        let shared = Arc::new(Shared { recorder, sagas, names, progress, is_stopped });
+        let (clients, mut random, theirs) = (ALL.map(|node| cluster.client(node)), seeded(), shared.clone());
+        let thread = thread::spawn(move || {
+            let shared = &*theirs;
+            call(join_all(clients.iter().zip(&shared.progress).map(|(client, [sends, completions, starts])| {
+                let sending = shared.send(client, random.fork(), sends);
+                let working = shared.work(client, random.fork(), completions);
+                let starting = shared.start_sagas(client, random.fork(), starts);
+                async { tokio::join!(sending, working, starting) }
+            })));
+        });
+        let traffic = Self { shared, thread: Some(thread) };
+        traffic.wait_for_progress();
+        traffic
+    }
+
+    /// Waits until every client has had calls of each kind acknowledged that it began after this.
+    #[track_caller]
+    pub fn wait_for_progress(&self) {
+        let read = || Vec::from_iter(self.shared.progress.as_flattened().iter().map(|count| count.load(Relaxed)));
+        let before = read();
+        wait_until("the traffic to make progress", || {
+            assert!(!self.thread.as_ref().unwrap().is_finished(), "a call failed");
+            read().iter().zip(&before).all(|(now, before)| *now > before + 1)
+        });
+    }
+
+    /// Sees the traffic flow once more, stops it, and holds its history against what each node shows.
+    #[track_caller]
+    pub fn check(self, cluster: &Cluster) {
+        self.wait_for_progress();
+        let shared = self.shared.clone();
+        drop(self);
+        for node in ALL {
+            audit(&cluster.http(node), &shared.sagas.lock()).assert_sound();
+            let stored = wait_for("the queue's messages", || shared.recorder.through(cluster.http(node)).try_list());
+            crate::checker::check(&shared.recorder.history(), &stored).assert_sound();
+        }
+    }
+
+    /// Has the checker judge a saga that the test started itself.
+    pub fn include_saga(&self, id: &str, deadline: Timestamp) {
+        self.shared.sagas.lock().starts.push(SagaStart { id: id.into(), outcome: Outcome::Acknowledged(deadline) });
+    }
+}
+
+impl Drop for Traffic {
+    fn drop(&mut self) {
+        self.shared.is_stopped.store(true, Relaxed);
+        if !thread::panicking() {
+            self.thread.take().unwrap().join().expect("no call failed");
+        }
+    }
+}
+
+impl Shared {
+    async fn goes_on(&self, random: &mut Rng) -> bool {
+        sleep(Duration::from_millis(random.u64(5..60))).await;
+        !self.is_stopped.load(Relaxed)
+    }
+
+    /// In the form that the recorder reads back.
+    fn new_name(&self) -> String {
+        format!("traffic {} of 0;", self.names.fetch_add(1, Relaxed))
+    }
+
+    async fn send(&self, client: &Erelong, mut random: Rng, acknowledged: &AtomicUsize) {
+        let queue = client.queue::<String>(QUEUE).unwrap();
+        while self.goes_on(&mut random).await {
+            let payloads = Vec::from_iter((0..random.usize(1..6)).map(|_| self.new_name()));
+            let due = Timestamp::now() + Duration::from_millis(random.u64(..300));
+            let sent = queue.send_batch(&payloads).at(due).await.expect("a send");
+            let outcome = Outcome::Acknowledged(sent.iter().map(|sent| sent.id.to_string()).collect());
+            self.recorder.history().sends.push(Send { payloads, due, outcome });
+            acknowledged.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Sits on some of its leases until they have run out, and then completes them anyway.
+    async fn work(&self, client: &Erelong, mut random: Rng, acknowledged: &AtomicUsize) {
+        let (queue, mut neglected) = (client.queue::<String>(QUEUE).unwrap(), Vec::new());
+        while self.goes_on(&mut random).await {
+            let length = Duration::from_millis(random.u64(20..400));
+            let lease = queue.lease(random.u32(1..12)).hold_for(length).wait(Duration::from_millis(200));
+            let messages = lease.await.expect("a lease");
+            let delivery = |message: &Message| {
+                let leased_until = Timestamp::from(message.leased_until.unwrap());
+                Delivery {
+                    id: message.id.to_string(),
+                    payload: queue.payload(message).unwrap(),
+                    token: message.token.as_ref().unwrap().to_string(),
+                    attempt: message.attempts.into(),
+                    leased_at: leased_until - length,
+                    leased_until,
+                }
+            };
+            self.recorder.history().deliveries.extend(messages.iter().map(delivery));
+
+            let mut complete = Vec::from_iter(messages.into_iter().filter_map(|message| message.token));
+            match random.u8(..10) {
+                0 => neglected.append(&mut complete),
+                1 => complete.append(&mut neglected),
+                _ => {}
+            }
+            if !complete.is_empty() {
+                let settlement = Settlement { complete: complete.clone(), ..Settlement::default() };
+                let stale = queue.settle(settlement).await.expect("a settlement").stale;
+                self.recorder.history().completions.extend(complete.iter().map(|token| Completion {
+                    token: token.to_string(),
+                    outcome: if stale.contains(token) { Outcome::Refused } else { Outcome::Acknowledged(()) },
+                }));
+                acknowledged.fetch_add(1, Relaxed);
+            }
+        }
+    }
+
+    /// Races half of its sagas' deadlines with a completion.
+    async fn start_sagas(&self, client: &Erelong, mut random: Rng, acknowledged: &AtomicUsize) {
+        let (sagas, timeouts) = (client.sagas::<()>(), client.queue::<()>(TIMEOUTS).unwrap());
+        while self.goes_on(&mut random).await {
+            let (id, races) = (self.new_name(), random.bool());
+            let delay = Duration::from_millis(random.u64(1..if races { 80 } else { 800 }));
+            let saga = sagas.start(&id, &()).timeout(timeouts.timeout(&()).unwrap().after(delay)).await;
+            let outcome = Outcome::Acknowledged(saga.expect("a start").deadline.unwrap().into());
+            self.sagas.lock().starts.push(SagaStart { id: id.clone(), outcome });
+            acknowledged.fetch_add(1, Relaxed);
+
+            if races && self.goes_on(&mut random).await {
+                let outcome = match sagas.step(&id, 1).complete().await {
+                    Ok(_) => Outcome::Acknowledged(()),
+                    Err(error) if error.code == Code::SagaFinished => Outcome::Refused,
+                    Err(error) => panic!("a completion failed: {error}"),
+                };
+                self.sagas.lock().completions.push(SagaCompletion { id, outcome });
+            }
+        }
+    }
+}
