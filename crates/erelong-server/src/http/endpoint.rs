@@ -29,6 +29,7 @@ pub async fn write(
         Ok(Request::new(call.caller, command, key.as_ref())?)
     });
     let request = request.await?;
+    api.refuse_until_open()?;
     // Once a write is applied it is too late to find no room for its reply.
     let has_small_reply =
         share.is_empty() && matches!(request.command(), Command::Send { .. } | Command::Settle { .. });
@@ -73,6 +74,7 @@ pub async fn read(
 ) -> Result<Response, Problem> {
     let (caller, query) =
         Call::parse(api, request, &mut api.requests.share(), |call| Ok((call.caller, route(call)?))).await?;
+    api.refuse_until_open()?;
     Ok(body::found(api, &api.store.read(caller, query).await?)?)
 }
 

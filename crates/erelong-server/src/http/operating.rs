@@ -2,7 +2,7 @@
 
 use axum::extract::{Request, State};
 use axum::response::Response;
-use erelong_core::{Code, Error};
+use erelong_core::{Code, Error, Query};
 use http::Uri;
 use serde_json::json;
 
@@ -25,6 +25,7 @@ pub async fn ready(State(api): Shared, uri: Uri) -> Result<Response, Problem> {
     if api.stopping.is_cancelled() {
         return Err(stopping().into());
     }
+    api.refuse_until_open()?;
     if !api.store.is_ready() {
         return Err(Code::Unavailable.because("the store cannot serve requests now; try again shortly").into());
     }
@@ -38,6 +39,11 @@ pub fn stopping() -> Error {
 /// A single node is its own leader and only voter.
 pub async fn cluster(State(api): Shared, request: Request) -> Result<Response, Problem> {
     let caller = Call::parse(api, request, &mut api.requests.share(), |call| Ok(call.caller)).await?;
-    api.authenticate(caller).await?;
-    Ok(body::json(json!({"node": 1, "leader": 1, "voters": [{"id": 1, "address": api.address}]}).to_string()))
+    api.admit_observer(caller, Query::Authenticate).await?;
+    let (node, leader, voters) = match &api.cluster {
+        Some(cluster) => (cluster.id(), cluster.leader(), cluster.voters()),
+        None => (1, Some(1), [(1, api.address.to_string())].into()),
+    };
+    let voters = Vec::from_iter(voters.iter().map(|(id, address)| json!({"id": id, "address": address})));
+    Ok(body::json(json!({"node": node, "leader": leader, "voters": voters}).to_string()))
 }

@@ -4,14 +4,18 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use erelong_core::{Caller, Code, Command, Count, KeyHash, Query, Request};
+use erelong_core::{Caller, Code, Command, Count, Error, KeyHash, Query, Request};
 use erelong_store::{LocalStore, Store, random_key};
+use tokio::time::sleep;
 
 pub const VARIABLE: &str = "ERELONG_ADMIN_KEY";
 const FILE_NAME: &str = "admin.key";
 const KEY_BYTES_MAX: usize = 1024;
+const PAUSE: Duration = Duration::from_millis(20);
+const DEFERRALS_MAX: u32 = 250;
 
 /// Where a key that the store accepts can be found.
 pub enum KeySource {
@@ -38,14 +42,18 @@ fn checked(key: &[u8]) -> Result<KeyHash> {
 /// Gives a store in which no admin has a key its first: `given`, or else the one in the key file.
 pub async fn establish(store: &dyn Store, data: &Path, given: Option<KeyHash>) -> Result<KeySource> {
     let file = data.join(FILE_NAME);
-    let issued: Count = store.read(Caller::Owner, Query::HasAdminKey).await?.try_into()?;
-    if issued.count == 0 {
+    if !has_key(store).await? {
         // The file comes before the commit, so that a crash cannot leave a store whose key nobody has.
         let key = match given {
             Some(key) => key,
             None => read_or_create(data, &file).with_context(|| format!("cannot keep the admin key in {file:?}"))?,
         };
-        store.execute(Request::new(Caller::Owner, Command::SetAdminKey(key), None)?).await?;
+        // Nodes of a cluster may race. They share an idempotency key, so that only the first succeeds.
+        let request = Request::new(Caller::Owner, Command::SetAdminKey(key), Some(&"the first admin key".parse()?))?;
+        match store.execute(request).await {
+            Err(error) if error.code != Code::IdempotencyMismatch => return Err(error.into()),
+            _ => {}
+        }
     }
 
     if let Some(key) = given {
@@ -61,6 +69,44 @@ pub async fn establish(store: &dyn Store, data: &Path, given: Option<KeyHash>) -
         Ok(key) if accepts(store, KeyHash::of(key.trim_ascii())).await? => Ok(KeySource::File(file)),
         _ => Ok(KeySource::Elsewhere),
     }
+}
+
+/// [`establish`], for as long as it takes to reach a leader. Unless this node `is_first`, it gives the first a while
+/// to make the key, so that people know where to look.
+pub async fn establish_in_cluster(
+    store: &dyn Store,
+    data: &Path,
+    given: Option<KeyHash>,
+    is_first: bool,
+) -> Result<KeySource> {
+    let file = data.join(FILE_NAME);
+    let had_file = fs::exists(&file)?;
+    let mut deferrals = if is_first || given.is_some() { 0 } else { DEFERRALS_MAX };
+    loop {
+        let attempt = async {
+            if !store.is_ready() {
+                return Ok(None);
+            }
+            if deferrals > 0 && !has_key(store).await? {
+                deferrals -= 1;
+                return Ok(None);
+            }
+            establish(store, data, given).await.map(Some)
+        };
+        match attempt.await {
+            // This node made a key and lost the race, so the file would only mislead.
+            Ok(Some(KeySource::Elsewhere)) if !had_file && fs::exists(&file)? => fs::remove_file(&file)?,
+            Ok(Some(source)) => return Ok(source),
+            Err(error) if !error.downcast_ref().is_some_and(|error: &Error| error.code.is_transient()) => {
+                return Err(error);
+            }
+            Ok(None) | Err(_) => sleep(PAUSE).await,
+        }
+    }
+}
+
+async fn has_key(store: &dyn Store) -> Result<bool> {
+    Ok(Count::try_from(store.read(Caller::Owner, Query::HasAdminKey).await?)?.count > 0)
 }
 
 async fn accepts(store: &dyn Store, key: KeyHash) -> Result<bool> {

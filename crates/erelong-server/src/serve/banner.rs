@@ -9,17 +9,23 @@ use super::admin_key::{KeySource, VARIABLE};
 use super::config::{ClockChoice, Config, DEFAULT_DATA};
 use super::network::Address;
 
-pub fn print(config: &Config, address: SocketAddr, key_source: &KeySource) {
+pub fn print(config: &Config, address: SocketAddr, node: Option<u64>, key_source: &KeySource) {
     let scheme = if config.tls.is_some() { "https" } else { "http" };
     let (whereabouts, key) = match key_source {
         KeySource::File(file) => (format!("in {}", file.display()), format!("\"$(cat {})\"", quoted(&absolute(file)))),
         KeySource::Environment => (format!("the value of {VARIABLE}"), format!("\"${VARIABLE}\"")),
+        KeySource::Elsewhere if node.is_some() => {
+            ("the one this cluster was created with; if a node made it, see admin.key there".into(), "THAT_KEY".into())
+        }
         KeySource::Elsewhere => ("the one this store was created with".into(), "THAT_KEY".into()),
     };
     let mut lines = vec![
         format!("Erelong {} is listening on {scheme}://{address}", env!("CARGO_PKG_VERSION")),
         format!("The admin key is {whereabouts}"),
     ];
+    lines.extend(node.map(|node| {
+        format!("This is node {node} of a cluster: clients fail over if ERELONG_URL lists every node, with commas")
+    }));
     if config.clock == ClockChoice::Manual {
         lines.push("The clock is manual: only POST /v1/clock moves it".into());
     }

@@ -13,6 +13,7 @@ use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Args;
+use super::cluster::Cluster;
 use super::logging::Log;
 use super::network::Address;
 use super::tls::Tls;
@@ -27,6 +28,7 @@ pub struct Config {
     pub clock: ClockChoice,
     pub cache_mib: Option<Within<1, 1_048_576>>,
     pub tls: Option<Tls>,
+    pub cluster: Option<Cluster>,
     pub log: Log,
     pub limits: Limits,
 }
@@ -63,6 +65,7 @@ impl Config {
             data: args.data.or(file.data),
             listen: args.listen.unwrap_or(file.listen),
             clock: args.clock.unwrap_or(file.clock),
+            cluster: Cluster::merge(args.cluster, file.cluster),
             ..file
         })
     }
@@ -81,7 +84,7 @@ impl Config {
         // The file means the same wherever the server is started.
         let folder = path.parent().unwrap_or(path);
         let tls_files = config.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
-        for relative in tls_files.chain(&mut config.data) {
+        for relative in tls_files.chain(&mut config.data).chain(config.cluster.iter_mut().flat_map(Cluster::paths)) {
             *relative = folder.join(&*relative);
         }
         Ok(config)

@@ -2,6 +2,7 @@
 
 pub mod admin_key;
 mod banner;
+mod cluster;
 mod config;
 mod logging;
 mod network;
@@ -9,11 +10,15 @@ mod signals;
 mod tls;
 
 use std::path::PathBuf;
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use erelong::{Erelong, LocalOptions};
 use erelong_store::Store;
+use erelong_store::cluster::ClusterStore;
+use futures_util::FutureExt;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -39,6 +44,8 @@ pub struct Args {
     /// The clock that decides when messages are due [default: system]
     #[arg(long)]
     clock: Option<ClockChoice>,
+    #[command(flatten)]
+    cluster: cluster::Flags,
 }
 
 /// Serves until a signal stops the server or the store fails.
@@ -55,24 +62,32 @@ pub fn run(args: Args) -> Result<()> {
 async fn serve(config: &Config) -> Result<()> {
     // What is likeliest to be wrong comes first, so that a failed start leaves no data directory behind.
     let given_key = admin_key::from_environment()?;
-    let tls = config.tls.as_ref().map(tls::acceptor).transpose()?;
+    let tls = config.tls.as_ref().map(|files| tls::acceptor("tls", &files.certificate, &files.key)).transpose()?;
     let limits = Limits {
         connections: network::make_room_for(config.limits.connections.0),
         buffer_bytes: config.limits.buffer_mib.0 << 20,
         client_timeout: config.limits.client_timeout.into(),
         idle_timeout: config.limits.idle_timeout.into(),
     };
-    let listener = config.listen.bind()?;
-    let address = listener.local_addr()?;
-    let stopping = signals::watch()?;
-
     let mut options = LocalOptions { clock: config.clock.into(), ..LocalOptions::default() };
     if let Some(cache) = config.cache_mib {
         options.cache_bytes = (cache.0 as u64) << 20;
     }
-    let erelong = Erelong::open_with(config.data(), options).await?;
+    let placement = config.cluster.as_ref().map(|it| it.options(&config.listen, options.clone())).transpose()?;
+    let listener = config.listen.bind()?;
+    let address = listener.local_addr()?;
+    let stopping = signals::watch()?;
+
+    let is_first = placement.as_ref().is_some_and(|it| it.voters.keys().next() == Some(&it.node));
+    let node = placement.as_ref().map(|placement| placement.node);
+    let (erelong, cluster) = match placement {
+        Some(placement) => {
+            let cluster = Arc::new(ClusterStore::open(config.data(), placement).await?);
+            (Erelong::with_store(cluster.clone()), Some(cluster))
+        }
+        None => (Erelong::open_with(config.data(), options).await?, None),
+    };
     let store = erelong.store().expect("an embedded handle has a store").clone();
-    let key_source = admin_key::establish(&*store, config.data(), given_key).await?;
 
     if tls.is_none() && !address.ip().to_canonical().is_loopback() {
         tracing::warn!(
@@ -81,12 +96,29 @@ async fn serve(config: &Config) -> Result<()> {
              add [tls] to the config file, or put a TLS proxy in front"
         );
     }
-    let api = Api::new(store.clone(), address, limits, stopping.clone());
+    let api = Api::new(store.clone(), cluster, address, limits, stopping.clone());
+    let opening = async {
+        let key_source = match node {
+            Some(_) => admin_key::establish_in_cluster(&*store, config.data(), given_key, is_first).await?,
+            None => admin_key::establish(&*store, config.data(), given_key).await?,
+        };
+        api.open();
+        banner::print(config, address, node, &key_source);
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, data = ?config.data(), "started");
+        anyhow::Ok(())
+    };
+    let mut opening = pin!(opening.fuse());
+    match node {
+        // It may have to wait for long, and answers health checks meanwhile.
+        Some(node) => tracing::info!(node, %address, "waiting for the cluster"),
+        None => opening.as_mut().await?,
+    }
     let serving = tokio::spawn(http::serve(api, listener, tls));
-    banner::print(config, address, &key_source);
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, data = ?config.data(), "started");
 
-    run_until_stopped(&*store, serving, &stopping, config.limits.stop_timeout.into()).await?;
+    tokio::select! {
+        Err(cause) = opening => return Err(cause),
+        stopped = run_until_stopped(&*store, serving, &stopping, config.limits.stop_timeout.into()) => stopped?,
+    }
     erelong.close().await.context("the store did not close cleanly")?;
     tracing::info!("stopped");
     Ok(())

@@ -10,6 +10,7 @@ mod network;
 mod node;
 mod office;
 mod options;
+mod outlook;
 mod replacing;
 mod replica;
 mod route;

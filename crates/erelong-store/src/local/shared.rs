@@ -85,6 +85,13 @@ impl Shared {
         self.read_from(snapshot, turn, move |tables| run(rules::read(tables, now, &caller, &query))).await
     }
 
+    /// Answers a small query as of the last commit, without the writer.
+    #[cfg(feature = "cluster")]
+    pub fn read_last_commit(&self, caller: Caller, query: &Query) -> Result<Reply> {
+        let View { snapshot, as_of, .. } = self.view.read().clone().ok_or_else(inbox::closed)?;
+        run(rules::read(&mut LocalTables::new(snapshot), as_of, &caller, query))
+    }
+
     /// The last commit and the time, after the writer has caught up with the clock if it had to.
     pub async fn current(&self) -> Result<(Snapshot, Time)> {
         self.view(false).await
