@@ -59,6 +59,8 @@ pub fn start(log: &Log) -> Result<()> {
         Format::Text if io::stderr().is_terminal() => lines.with_target(false).boxed(),
         Format::Text => lines.with_target(false).with_ansi(false).boxed(),
     };
-    let targets = Targets::new().with_target("erelong", ours).with_default(libraries);
+    // openraft warns of every call that a dead node misses. The store logs what comes of them.
+    let raft = if ours >= LevelFilter::DEBUG { libraries } else { libraries.min(LevelFilter::ERROR) };
+    let targets = Targets::new().with_target("erelong", ours).with_target("openraft", raft).with_default(libraries);
     Ok(tracing_subscriber::registry().with(lines).with(targets).try_init()?)
 }
