@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::checker::{Verdict, check};
 use crate::history::{Completion, Delivery, History, Outcome, Send, Stored};
-use crate::support::{Client, Response};
+use crate::support::{Client, Response, wait_for};
 
 pub const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
@@ -43,7 +43,8 @@ impl Recorder {
     /// Creates the queue, set so that no message dies or is removed.
     pub fn new(client: Client, queue: &str) -> Self {
         let path = format!("/v1/queues/{queue}");
-        client.patch(&path, json!({"max_attempts": 1000, "keep_finished": "365 days"})).ok();
+        let settings = json!({"max_attempts": 1000, "keep_finished": "365 days"});
+        wait_for("a leader", || Some(client.patch(&path, &settings)).filter(|reply| reply.status != 503)).ok();
         Self { client, path, history: Arc::default(), messages: Arc::default() }
     }
 
@@ -89,6 +90,12 @@ impl Recorder {
     /// Tries to send one message that is due now, and says whether it was acknowledged.
     pub fn offer(&self, bytes: usize) -> bool {
         matches!(self.try_send(&self.draft(1, bytes, Due::Now)), Outcome::Acknowledged(_))
+    }
+
+    /// Offers new messages until one is acknowledged, since a cluster may be between leaders at any moment.
+    #[track_caller]
+    pub fn insist(&self, bytes: usize) {
+        wait_for("a send to be acknowledged", || self.offer(bytes).then_some(()));
     }
 
     /// Sends one small message, and returns its id.
@@ -170,7 +177,7 @@ impl Recorder {
     /// Holds the history against what the queue has now.
     #[track_caller]
     pub fn verdict(&self) -> Verdict {
-        let stored = self.try_list().expect("the queue can be listed");
+        let stored = wait_for("a list of the queue", || self.try_list());
         check(&self.history(), &stored)
     }
 }

@@ -15,7 +15,7 @@ fn a_node_that_returns_with_an_empty_disk_cannot_vote_a_write_away() {
     let [emptied, behind] = others(leader);
     let recorder = Recorder::new(cluster.http(leader), "work");
     cluster.node(behind).kill();
-    wait_until("a send that only two nodes have", || recorder.offer(0));
+    recorder.insist(0);
 
     cluster.node(leader).kill();
     cluster.node(emptied).kill();
@@ -43,7 +43,7 @@ fn kills_at_either_end_of_a_snapshot_transfer_leave_no_mix() {
     cluster.node(behind).kill();
     let bulk = Recorder::new(cluster.http(cluster.leader_of(others(behind))), "bulk");
     for _ in 0..24 {
-        wait_until("a send", || bulk.offer(500_000));
+        bulk.insist(500_000);
     }
 
     for kills_the_sender in [false, true] {

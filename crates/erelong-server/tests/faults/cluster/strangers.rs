@@ -4,7 +4,7 @@ use std::fs;
 
 use super::nodes::{ALL, Cluster, SECRET, others};
 use crate::files::{Image, edit, refusal};
-use crate::recorder::{Due, Recorder};
+use crate::recorder::Recorder;
 use crate::support::Server;
 
 #[test]
@@ -26,7 +26,7 @@ fn a_node_with_another_secret_or_from_another_cluster_is_refused_and_the_rest_go
         cluster.node(leader).wait_for_log(reason);
         cluster.node(3).wait_for_log(reason);
         assert!(!cluster.is_ready(3));
-        crate::support::wait_until("a send", || recorder.offer(0));
+        recorder.insist(0);
     }
 
     cluster.node(3).kill();
@@ -39,7 +39,7 @@ fn a_node_with_another_secret_or_from_another_cluster_is_refused_and_the_rest_go
 fn a_log_or_a_state_of_another_format_is_refused_untouched() {
     let mut cluster = Cluster::start();
     let recorder = Recorder::new(cluster.http(3), "work");
-    recorder.send(Due::Now);
+    recorder.insist(0);
     let server = cluster.node(3);
     server.kill();
     let image = Image::of(server);

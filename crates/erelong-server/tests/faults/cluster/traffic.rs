@@ -19,7 +19,7 @@ use crate::history::{Completion, Delivery, Outcome, SagaCompletion, SagaHistory,
 use crate::load::seeded;
 use crate::recorder::Recorder;
 use crate::saga_audit::{TIMEOUTS, audit};
-use crate::support::{wait_for, wait_until};
+use crate::support::wait_until;
 
 const QUEUE: &str = "traffic";
 
@@ -77,8 +77,7 @@ impl Traffic {
         drop(self);
         for node in ALL {
             audit(&cluster.http(node), &shared.sagas.lock()).assert_sound();
-            let stored = wait_for("the queue's messages", || shared.recorder.through(cluster.http(node)).try_list());
-            crate::checker::check(&shared.recorder.history(), &stored).assert_sound();
+            shared.recorder.through(cluster.http(node)).verdict().assert_sound();
         }
     }
 
