@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use erelong::{Erelong, RemoteOptions};
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 use tokio::net::TcpSocket;
 
 use super::network::Network;
@@ -17,6 +18,9 @@ pub fn others(node: usize) -> [usize; 2] {
     [node % 3 + 1, (node + 1) % 3 + 1]
 }
 
+/// Tests take turns. Nodes that starve each other of processor time hold one election after another.
+static TURN: ReentrantMutex<()> = ReentrantMutex::new(());
+
 pub struct Cluster {
     servers: Vec<Server>,
     pub network: Network,
@@ -24,6 +28,7 @@ pub struct Cluster {
     pub voters: [SocketAddr; 3],
     /// Each node's ports for clients and for nodes. They stay bound, so that no other test takes one while it is down.
     ports: [[TcpSocket; 2]; 3],
+    _turn: ReentrantMutexGuard<'static, ()>,
 }
 
 impl Cluster {
@@ -52,6 +57,7 @@ impl Cluster {
 
     /// `set_up` is given a node's id, the list of voters, and where that node must listen for the others.
     pub fn launch(set_up: impl Fn(usize, &str, SocketAddr, Launch) -> Launch) -> Self {
+        let _turn = TURN.lock();
         let (network, ports) = (Network::new(), ALL.map(|_| [reserve(), reserve()]));
         let addresses = |node: usize| ports[node - 1].each_ref().map(|socket| socket.local_addr().unwrap());
         let voters = ALL.map(|node| network.expose(node, addresses(node)[1]));
@@ -60,7 +66,7 @@ impl Cluster {
             let [for_clients, for_nodes] = addresses(node);
             set_up(node, &list, for_nodes, Server::launch().listen(for_clients)).spawn()
         });
-        Self { servers: servers.into(), network, voters, ports }
+        Self { servers: servers.into(), network, voters, ports, _turn }
     }
 
     pub fn node(&mut self, node: usize) -> &mut Server {

@@ -98,7 +98,7 @@ impl Drop for Traffic {
 
 impl Shared {
     async fn goes_on(&self, random: &mut Rng) -> bool {
-        sleep(Duration::from_millis(random.u64(5..60))).await;
+        sleep(Duration::from_millis(random.u64(20..160))).await;
         !self.is_stopped.load(Relaxed)
     }
 
@@ -162,7 +162,7 @@ impl Shared {
         let (sagas, timeouts) = (client.sagas::<()>(), client.queue::<()>(TIMEOUTS).unwrap());
         while self.goes_on(&mut random).await {
             let (id, races) = (self.new_name(), random.bool());
-            let delay = Duration::from_millis(random.u64(1..if races { 80 } else { 800 }));
+            let delay = Duration::from_millis(random.u64(1..if races { 200 } else { 800 }));
             let saga = sagas.start(&id, &()).timeout(timeouts.timeout(&()).unwrap().after(delay)).await;
             let outcome = Outcome::Acknowledged(saga.expect("a start").deadline.unwrap().into());
             self.sagas.lock().starts.push(SagaStart { id: id.clone(), outcome });
