@@ -33,10 +33,10 @@ fn timeouts(client: &Erelong) -> u64 {
 fn lose_the_acknowledgement_of_the_schedule(cluster: &Cluster) -> (usize, Timestamp) {
     let has = |bytes: &[u8], text: &str| bytes.windows(text.len()).any(|window| window == text.as_bytes());
     let (report, sender) = mpsc::channel();
-    // The first bytes to name both a shard and the saga are the entry that schedules its job.
-    cluster
-        .network
-        .deafen_the_sender_of(move |hop, bytes| has(bytes, "jobs/") && has(bytes, ID) && report.send(hop.from).is_ok());
+    // There is no other saga, so the first append to a shard schedules its job.
+    cluster.network.deafen_the_sender_of(move |hop, bytes| {
+        has(bytes, "jobs/") && has(bytes, "Append") && report.send(hop.from).is_ok()
+    });
     let deadline = start(&cluster.client(1), Duration::from_secs(1));
     (sender.recv_timeout(PATIENCE).expect("a job is scheduled"), deadline)
 }
