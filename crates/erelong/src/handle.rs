@@ -167,6 +167,14 @@ impl Erelong {
         }
     }
 
+    /// The client, if this is one.
+    pub(crate) fn remote(&self) -> Option<&Remote> {
+        match &self.0 {
+            Backend::Embedded(_) => None,
+            Backend::Remote(remote) => Some(remote),
+        }
+    }
+
     pub(crate) async fn start_backup(&self) -> Result<crate::Backup> {
         match &self.0 {
             Backend::Embedded(store) => store.backup(Caller::Owner).await,

@@ -26,6 +26,7 @@
 mod backoff;
 mod backup;
 pub mod call;
+mod cluster;
 mod engine;
 mod handle;
 mod principal;
@@ -47,7 +48,7 @@ pub use erelong_core::{
     SagaPhase, SagaWrite, Timeout,
 };
 pub use erelong_core::{Grant, Grants, KeyInfo, NewKey, PrincipalChange, PrincipalInfo, PrincipalPage};
-pub use erelong_store::{Backup, BackupSize, Findings, check, check_backup, restore};
+pub use erelong_store::{Backup, BackupSize, ClusterStatus, Findings, NodeStatus, check, check_backup, restore};
 pub use erelong_store::{Clock, LocalOptions, OpenError, Store, Term, TimeSource};
 pub use handle::Erelong;
 pub use principal::Principal;

@@ -52,14 +52,19 @@ pub struct Client {
 impl Connection {
     /// Connects and reads the store's clock, so that a wrong address or key is found before anything is changed.
     pub async fn open(&self) -> Result<Client> {
+        let (endpoint, now) = self.first_call(async |erelong| erelong.now().await).await?;
+        Ok(Client { erelong: endpoint.connect(RemoteOptions::default())?, endpoint, now })
+    }
+
+    /// Makes one call that gives up soon, and explains a wrong address or key.
+    pub async fn first_call<T>(&self, call: impl AsyncFnOnce(Erelong) -> Result<T, Error>) -> Result<(Endpoint, T)> {
         let url = self.url.clone().or_else(|| variable("ERELONG_URL")).unwrap_or_else(|| DEFAULT_URL.to_owned());
         let (key, key_source) = self.key(&url)?;
         let ca_file = self.ca_file.clone().or_else(|| variable("ERELONG_CA_FILE").map(PathBuf::from));
         let endpoint = Endpoint { ca_file, ..Endpoint::new(&url, &key) };
 
         let probe = endpoint.connect(RemoteOptions { retry_deadline: FIRST_CONTACT, ..RemoteOptions::default() })?;
-        let now = probe.now().await.map_err(|error| explain(error, &url, &key_source))?;
-        Ok(Client { erelong: endpoint.connect(RemoteOptions::default())?, endpoint, now })
+        Ok((endpoint, call(probe).await.map_err(|error| explain(error, &url, &key_source))?))
     }
 
     /// The key, and where it came from.

@@ -3,6 +3,7 @@
 mod backup;
 mod bulk;
 mod clock;
+mod cluster;
 mod connection;
 mod display;
 mod list;
@@ -64,6 +65,8 @@ enum Cli {
     Principal(principal::Args),
     /// Read the store's clock, or move a manual one
     Clock(clock::Args),
+    /// See how a cluster is, replace a node, or start one for a trial
+    Cluster(cluster::Args),
     /// Save the whole store in one file, while it serves
     Backup(backup::Backup),
     /// Make a new data directory from a backup
@@ -118,6 +121,7 @@ impl Cli {
             Self::Saga(args) => block_on(saga::run(args)),
             Self::Principal(args) => block_on(principal::run(args)),
             Self::Clock(args) => block_on(clock::run(args)),
+            Self::Cluster(args) => block_on(cluster::run(args)),
             Self::Backup(args) => block_on(args.run()),
             Self::Restore(args) => args.run(),
             Self::Check(args) => args.run(),

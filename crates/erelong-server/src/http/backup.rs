@@ -25,6 +25,7 @@ static TURNS: Semaphore = Semaphore::const_new(2);
 
 pub async fn download(State(api): Shared, request: Request) -> Result<Response, Problem> {
     let caller = Call::parse(api, request, &mut api.requests.share(), |call| Ok(call.caller)).await?;
+    api.refuse_until_open()?;
     let Backup { estimated_bytes, pieces } = api.store.backup(caller).await?;
     let busy = |_| Code::Overloaded.because("two backups are running already; wait for one to end");
     let turn = TURNS.try_acquire().map_err(busy)?;

@@ -4,6 +4,7 @@ mod backup;
 mod body;
 mod budget;
 mod call;
+mod cluster;
 mod connection;
 mod endpoint;
 mod listener;

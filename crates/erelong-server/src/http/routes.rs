@@ -5,7 +5,7 @@ use axum::routing::{MethodFilter, MethodRouter, get, on};
 use erelong_core::{Command, Query, Result};
 
 use super::call::Call;
-use super::{Api, backup, endpoint, operating, principals, sagas};
+use super::{Api, backup, cluster, endpoint, operating, principals, sagas};
 
 const POST: MethodFilter = MethodFilter::POST;
 const PATCH: MethodFilter = MethodFilter::PATCH;
@@ -17,6 +17,7 @@ pub fn router(api: &'static Api) -> Router {
         .merge(messages())
         .merge(principals::routes())
         .merge(sagas::routes())
+        .merge(cluster::routes())
         .merge(one_message("/v1/queues/{queue}/messages/{id}"))
         .merge(one_message("/v1/queues/{queue}/keys/{key}"))
         .route("/v1/clock", read(|_| Ok(Query::Clock)))

@@ -117,6 +117,13 @@ async fn accepts(store: &dyn Store, key: KeyHash) -> Result<bool> {
     }
 }
 
+/// The key in the key file of `data`, which is made if there is none, and that file.
+pub fn kept_in(data: &Path) -> Result<(String, PathBuf)> {
+    let file = data.join(FILE_NAME);
+    read_or_create(data, &file).with_context(|| format!("cannot keep the admin key in {file:?}"))?;
+    Ok((fs::read_to_string(&file)?.trim_ascii().into(), file))
+}
+
 fn read_or_create(data: &Path, file: &Path) -> Result<KeyHash> {
     if !fs::exists(file)? {
         write(data, file, &random_key()?)?;

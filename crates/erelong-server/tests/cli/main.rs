@@ -7,6 +7,7 @@ mod backup;
 mod bench;
 mod cancel;
 mod check;
+mod cluster;
 mod completions;
 mod connection;
 mod guide;

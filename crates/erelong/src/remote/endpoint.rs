@@ -87,6 +87,16 @@ impl Endpoint {
 
     /// Tries a request once. Until a byte of it may have left, a failure is [`Code::Unavailable`].
     pub async fn ask(&self, route: &Route, idempotency_key: Option<&HeaderValue>) -> Result<Reply, Problem> {
+        self.ask_for(route, idempotency_key, route.parse).await
+    }
+
+    /// The same, for what is no [`Reply`].
+    pub async fn ask_for<T>(
+        &self,
+        route: &Route,
+        idempotency_key: Option<&HeaderValue>,
+        parse: fn(&str) -> serde_json::Result<T>,
+    ) -> Result<T, Problem> {
         let request = self.request(route, idempotency_key)?;
         let (limit, _turn) = match route.pace {
             Pace::Prompt => (self.request_timeout, Some(self.turn().await?)),
@@ -107,7 +117,7 @@ impl Endpoint {
             return Err(Problem::of_response(&self.url, &response));
         }
         let text = str::from_utf8(response.body()).map_err(|cause| lost(cause.to_string()))?;
-        Ok((route.parse)(text).map_err(|cause| lost(format!("it is not what Erelong sends ({cause})")))?)
+        Ok(parse(text).map_err(|cause| lost(format!("it is not what Erelong sends ({cause})")))?)
     }
 
     /// Starts a backup, on a connection that it keeps to itself.

@@ -12,7 +12,7 @@ use super::RemoteOptions;
 use super::endpoint::Endpoint;
 use super::problem::Problem;
 use super::route::Route;
-use crate::{Backup, Code, Error, Reply, Result};
+use crate::{Backup, ClusterStatus, Code, Error, Reply, Result};
 
 pub(super) struct Nodes {
     all: Box<[Node]>,
@@ -72,6 +72,15 @@ impl Nodes {
             self.move_on(node, (node + 1) % self.count());
         }
         outcome
+    }
+
+    /// The first answer of any node. Each can give one, ready or not.
+    pub async fn cluster_status(&self) -> Result<ClusterStatus> {
+        let route = Route::cluster_status();
+        let asking = self.all.iter().map(|node| {
+            Box::pin(node.endpoint.ask_for(&route, None, |text| serde_json::from_str::<ClusterStatus>(text)))
+        });
+        select_ok(asking).await.map(|(status, _)| status).map_err(|problem| problem.error)
     }
 
     /// Starts a backup on the node that calls go to now.

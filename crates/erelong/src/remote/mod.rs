@@ -22,7 +22,7 @@ use self::failover::Nodes;
 use self::joiner::Joiner;
 pub use self::options::RemoteOptions;
 use self::route::Route;
-use crate::{Backup, Code, Command, Error, IdempotencyKey, Leased, Name, NewKey, Query, Reply, Result};
+use crate::{Backup, ClusterStatus, Code, Command, Error, IdempotencyKey, Leased, Name, NewKey, Query, Reply, Result};
 
 pub(crate) struct Remote {
     nodes: Nodes,
@@ -80,6 +80,15 @@ impl Remote {
 
     pub async fn read(&self, query: &Query) -> Result<Reply> {
         self.call(&Route::of_query(query)?, None).await
+    }
+
+    pub async fn cluster_status(&self) -> Result<ClusterStatus> {
+        self.refuse_if_closed()?;
+        self.nodes.cluster_status().await
+    }
+
+    pub async fn replace_node(&self, old: u64, new: u64, address: &str) -> Result<()> {
+        self.call(&Route::replace_node(old, new, address)?, None).await.map(drop)
     }
 
     pub async fn backup(&self) -> Result<Backup> {

@@ -137,6 +137,15 @@ impl Route {
         Self::new::<Done>(Method::GET, "/v1/backup")
     }
 
+    pub fn cluster_status() -> Self {
+        Self::new::<Done>(Method::GET, "/v1/cluster/status")
+    }
+
+    pub fn replace_node(old: u64, new: u64, address: &str) -> Result<Self> {
+        let request = serde_json::json!({"old": old, "new": new, "address": address});
+        Self::new::<Done>(Method::POST, "/v1/cluster/replace").pace(Pace::Long).json(&request)
+    }
+
     pub fn readiness() -> Self {
         // It takes no turn, since it is asked when other requests are stuck.
         let route = Self::new::<Done>(Method::GET, "/health/ready").pace(Pace::Waits(Duration::ZERO));

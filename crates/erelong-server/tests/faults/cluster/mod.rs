@@ -7,6 +7,7 @@ mod traffic;
 mod clocks;
 mod kills;
 mod lost_disks;
+mod operating;
 mod partitions;
 mod repeats;
 mod sagas;

@@ -143,7 +143,7 @@ impl Cluster {
 }
 
 /// A port that only a listener which asks for it by number can take.
-fn reserve() -> TcpSocket {
+pub fn reserve() -> TcpSocket {
     let socket = TcpSocket::new_v4().unwrap();
     socket.set_reuseaddr(true).unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
