@@ -1,6 +1,7 @@
 //! The cluster store, as three nodes in this process that talk over loopback.
 
 mod calls;
+mod contract;
 mod failover;
 mod membership;
 mod refusals;
