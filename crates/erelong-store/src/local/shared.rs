@@ -35,6 +35,7 @@ pub(crate) struct Shared {
 }
 
 /// What came of giving a request to the writer.
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one, and boxing it would cost every reply")]
 pub(crate) enum Submitted {
     Answered(Reply),
     /// It was not applied, since this writer has stopped leading or has closed.

@@ -27,6 +27,7 @@ pub(in crate::cluster) enum Errand {
 
 /// What an errand found.
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one, and boxing it would cost every reply")]
 pub(in crate::cluster) enum Found {
     Reply(Reply),
     Due(Time),
