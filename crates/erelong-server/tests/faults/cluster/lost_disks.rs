@@ -45,6 +45,9 @@ fn kills_at_either_end_of_a_snapshot_transfer_leave_no_mix() {
     for _ in 0..24 {
         bulk.insist(500_000);
     }
+    // The leader keeps its log for a follower until it has not heard from it for a few seconds, and says nothing
+    // when it lets go. A node that returned sooner would need no snapshot.
+    std::thread::sleep(std::time::Duration::from_secs(10));
 
     for kills_the_sender in [false, true] {
         cluster.network.isolate_after(behind, 3_000_000);
