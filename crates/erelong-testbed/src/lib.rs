@@ -1,0 +1,14 @@
+//! Private servers on loopback, for Erelong's tests.
+//!
+//! A [`Server`] runs a [`Program`] in a temporary folder, on free ports, and never outlives the test process. Every
+//! call blocks, and panics with the server's log if it fails.
+
+mod postgres;
+mod server;
+mod site;
+mod undertaker;
+
+pub use postgres::{Database, Postgres};
+pub use rustix::process::Signal;
+pub use server::{Program, Server};
+pub use site::{Site, run};
