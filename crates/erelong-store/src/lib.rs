@@ -11,6 +11,7 @@ pub mod contract;
 mod health;
 mod local;
 mod store;
+pub mod telemetry;
 
 pub use api_key::{create_key, random_key};
 pub use clock::{Clock, TimeSource};

@@ -1,11 +1,14 @@
 //! What every store does.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use erelong_core::{Caller, Error, Query, Reply, Request, Result, Time};
 use futures_util::stream::BoxStream;
+
+use crate::telemetry::{Observer, Vitals};
 
 /// One unbroken spell of leadership. Each start or change of leader begins a new one, unlike any before it in this
 /// store, and so ends the hold of the earlier leader's jobs on their shards.
@@ -52,6 +55,14 @@ pub trait Store: Send + Sync + 'static {
     /// The time of the first record in the [due index](erelong_core::tables::Family::SagaDue), if the store's clock
     /// has reached it. If not, it waits up to `wait` for that instant, with no polling and no scan.
     async fn first_due(&self, wait: Duration) -> Result<Option<Time>>;
+
+    /// From now on, tells `observer` of each commit that this process decides. Without this, counters stay at zero.
+    fn observe(&self, _observer: &Arc<dyn Observer>) {}
+
+    /// How its disk and its cluster are.
+    async fn vitals(&self) -> Vitals {
+        Vitals::default()
+    }
 
     /// Whether it can serve requests now.
     fn is_ready(&self) -> bool;

@@ -70,6 +70,7 @@ pub struct Grant(pub(super) Box<str>);
 
 impl Grant {
     pub(super) const ADMIN: &str = "admin";
+    pub(super) const METRICS: &str = "metrics";
 
     /// The text itself.
     pub fn as_str(&self) -> &str {
@@ -78,7 +79,7 @@ impl Grant {
 }
 
 fn check(text: &str) -> Result<(), String> {
-    if matches!(text, Grant::ADMIN | "metrics") {
+    if matches!(text, Grant::ADMIN | Grant::METRICS) {
         return Ok(());
     }
     let mut actions = Action::ON_QUEUES.iter().chain(&[Action::Saga, Action::Schedule]);

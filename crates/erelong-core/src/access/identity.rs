@@ -72,6 +72,10 @@ impl Identity {
         self.grants.lines().any(|grant| grant == Grant::ADMIN)
     }
 
+    pub fn may_read_metrics(&self) -> bool {
+        self.grants.lines().any(|grant| matches!(grant, Grant::ADMIN | Grant::METRICS))
+    }
+
     /// Whether it may do `action` to the queue, saga or schedule called `subject`.
     pub fn may(&self, action: Action, subject: &str) -> bool {
         self.patterns(action).any(|pattern| pattern.matches(subject))

@@ -27,6 +27,7 @@ enum Right<'a> {
     /// A valid key is enough.
     None,
     Admin,
+    Metrics,
     /// Each of these actions, on this queue, saga or schedule.
     To(&'a [Action], &'a str),
     /// Any grant on this queue.
@@ -97,7 +98,8 @@ pub(crate) async fn authorize_query(tables: &mut impl ReadTables, caller: &Calle
         Query::Sagas { .. } => Audience::Public(Right::None),
         Query::DueSagas { .. } => Audience::Sweep,
         Query::Principal { .. } | Query::Principals(_) | Query::AuthorizeAdmin => Audience::Public(Right::Admin),
-        Query::HasAdminKey => Audience::Owner,
+        Query::AuthorizeMetrics => Audience::Public(Right::Metrics),
+        Query::HasAdminKey | Query::BlockedSagas(_) => Audience::Owner,
     };
     admit(tables, caller, audience).await
 }
@@ -125,6 +127,8 @@ impl Right<'_> {
             Self::None => {}
             Self::Admin if identity.is_admin() => {}
             Self::Admin => return Err(identity.lacks("the grant \"admin\"")),
+            Self::Metrics if identity.may_read_metrics() => {}
+            Self::Metrics => return Err(identity.lacks("the grant \"metrics\"")),
             Self::To(actions, subject) => actions.iter().try_for_each(|&action| identity.require(action, subject))?,
             Self::ToSee(queue) if Action::ON_QUEUES.iter().any(|&action| identity.may(action, queue.as_str())) => {}
             Self::ToSee(queue) => return Err(identity.lacks(&format!("a grant on the queue {queue}"))),

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Settings, Status};
+use crate::{Name, Settings, Status, Time};
 
 /// A queue's settings and counts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct QueueInfo {
     pub settings: Settings,
     /// How many messages it holds.
     pub counts: Counts,
+    /// Since when ready work has waited: the earliest that one of the next few messages to be leased fell due.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_since: Option<Time>,
 }
 
 /// How many messages have each status.

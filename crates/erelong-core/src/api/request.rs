@@ -143,6 +143,10 @@ pub enum Query {
     Authenticate,
     /// Checks only that the caller is an admin, before work that no rule does. Replies [`Done`](crate::Done).
     AuthorizeAdmin,
+    /// Checks only that the caller may read metrics. Replies [`Done`](crate::Done).
+    AuthorizeMetrics,
+    /// Replies the [`Count`](crate::Count) of the sagas that are blocked for this reason. Only the owner may ask.
+    BlockedSagas(crate::Blocked),
     /// A read of the engine's journals.
     Journal(JournalQuery),
     /// Replies [`Saga`](crate::Saga).

@@ -118,7 +118,8 @@ pub async fn read(tables: &mut impl ReadTables, now: Time, caller: &Caller, quer
         Query::Sagas { filter, paging } => sagas::list(tables, &who, *filter, paging).await?.into(),
         Query::DueSagas { cursor, limit } => sagas::due_page(tables, now, cursor, *limit).await?.into(),
         Query::Clock => ClockReading { now }.into(),
-        Query::Authenticate | Query::AuthorizeAdmin => Done {}.into(),
+        Query::Authenticate | Query::AuthorizeAdmin | Query::AuthorizeMetrics => Done {}.into(),
+        Query::BlockedSagas(reason) => sagas::count_blocked(tables, *reason).await?.into(),
         Query::HasAdminKey => Count { count: has_keyed_admin(tables).await?.into() }.into(),
     })
 }

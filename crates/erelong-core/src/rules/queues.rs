@@ -5,7 +5,7 @@ use super::messages::catch_up;
 use super::stamp::Draw;
 use crate::access::{Action, Identity, Scope};
 use crate::tables::{Queue, ReadTables, Tables};
-use crate::{Code, Name, Paging, QueueInfo, QueuePage, Result, Settings, SettingsChange, Time};
+use crate::{Code, Name, Paging, QueueInfo, QueuePage, Result, Seq, Settings, SettingsChange, Status, Time};
 
 pub(super) async fn find(tables: &mut impl ReadTables, name: &Name) -> Result<Queue> {
     tables.queue_named(name).await?.ok_or_else(|| {
@@ -21,7 +21,17 @@ pub(super) async fn find_or_create(tables: &mut impl Tables, stamp: Stamp, name:
 }
 
 async fn describe(tables: &mut impl ReadTables, queue: Queue) -> Result<QueueInfo> {
-    Ok(QueueInfo { counts: tables.counts(queue.id).await?, name: queue.name, settings: queue.settings })
+    let counts = tables.counts(queue.id).await?;
+    let ready_since = if counts.ready == 0 { None } else { ready_since(tables, &queue).await? };
+    Ok(QueueInfo { counts, ready_since, name: queue.name, settings: queue.settings })
+}
+
+/// Looks only at the front of the line, so a backlog does not slow it. A retry keeps its place there with a new time,
+/// so the first message alone would say too little.
+async fn ready_since(tables: &mut impl ReadTables, queue: &Queue) -> Result<Option<Time>> {
+    const FRONT: usize = 16;
+    let front = tables.scan(queue.id, &[Status::Ready], 0..Seq::MAX, FRONT).await?;
+    Ok(front.iter().map(|row| row.state.due_at()).min())
 }
 
 pub(super) async fn show(tables: &mut impl ReadTables, name: &Name) -> Result<QueueInfo> {

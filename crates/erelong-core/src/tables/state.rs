@@ -138,6 +138,12 @@ impl State {
         }
     }
 
+    /// When it fell due, or will. A time from before it was sent counts from then.
+    #[inline]
+    pub fn due_at(&self) -> Time {
+        self.visible_after.map_or(self.created_at, |time| time.max(self.created_at))
+    }
+
     /// When it became completed, dead or cancelled.
     pub fn finished_at(&self) -> Option<Time> {
         match self.phase {

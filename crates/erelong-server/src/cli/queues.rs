@@ -162,7 +162,7 @@ async fn list(client: &Client, mut pages: Pages, json: bool) -> Result<()> {
     Ok(())
 }
 
-fn row(QueueInfo { name, settings, counts }: &QueueInfo) -> [String; 8] {
+fn row(QueueInfo { name, settings, counts, .. }: &QueueInfo) -> [String; 8] {
     let Counts { scheduled, ready, leased, completed, dead, cancelled, .. } = *counts;
     let [scheduled, ready, leased, completed, dead, cancelled] =
         [scheduled, ready, leased, completed, dead, cancelled].map(|count| HumanCount(count).to_string());

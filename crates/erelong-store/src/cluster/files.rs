@@ -24,7 +24,7 @@ const CHARTER: &str = "charter";
 
 /// A node's directory, locked until it is released or dropped.
 pub(super) struct Files {
-    path: PathBuf,
+    pub path: PathBuf,
     pub log_identity: LogIdentity,
     lock: Lock,
 }

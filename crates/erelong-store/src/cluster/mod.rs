@@ -45,6 +45,7 @@ pub use self::status::StateHash;
 use crate::local::backup;
 use crate::local::disk::Snapshot;
 use crate::local::inbox::closed;
+use crate::telemetry::{Observer, Vitals};
 use crate::{Backup, OpenError, Store, Term};
 pub use crate::{ClusterStatus, NodeStatus};
 
@@ -209,6 +210,15 @@ impl Store for ClusterStore {
 
     async fn first_due(&self, wait: Duration) -> Result<Option<Time>> {
         Ok(self.errand(Errand::FirstDue(wait)).await?.due())
+    }
+
+    fn observe(&self, observer: &Arc<dyn Observer>) {
+        self.node.replica.shared.observers.add(observer);
+    }
+
+    async fn vitals(&self) -> Vitals {
+        let (disk, cluster) = tokio::join!(self.node.replica.shared.disk_use(&self.node.files.path), self.status());
+        Vitals { disk, cluster: cluster.ok(), ..Vitals::default() }
     }
 
     fn is_ready(&self) -> bool {

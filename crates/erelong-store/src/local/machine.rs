@@ -13,6 +13,7 @@ use super::format::transcript::Transcript;
 use super::tables::{Draft, LocalTables, run};
 use super::view::View;
 use crate::Clock;
+use crate::telemetry::Activity;
 
 /// On the system clock, chores that nobody waits for are put off to the next multiple of this, so that one change
 /// to a page serves many messages.
@@ -72,6 +73,11 @@ impl Machine {
         &self.tables.source
     }
 
+    /// What the round's commands have done.
+    pub fn activity(&mut self) -> &mut Activity {
+        &mut self.tables.source.activity
+    }
+
     pub fn read_clock(&self) -> Time {
         self.manual_time.unwrap_or_else(|| self.clock.outside_time())
     }
@@ -111,6 +117,8 @@ impl Machine {
                 DiskError::Fatal(format!("this node has diverged from the leader, and must be replaced: {refusal}"))
             })?;
         }
+        // The leader has counted it.
+        self.activity().clear();
         Ok(())
     }
 
@@ -131,7 +139,9 @@ impl Machine {
         progress: Option<Progress>,
         stamp: Stamp,
     ) -> Result<Result<Applied>, DiskError> {
+        self.activity().begin(stamp.now, request.command());
         let applied = run(rules::apply(&mut self.tables, stamp, request, progress));
+        self.activity().end(&applied);
         if let Some(failure) = self.tables.failure.take() {
             return Err(failure);
         }
@@ -237,6 +247,7 @@ impl Machine {
             as_of: self.now,
             next_chore: earlier(self.agenda.next(), self.put_off.next()),
             first_saga: self.first_saga,
+            headroom: disk.headroom(),
         })
     }
 }

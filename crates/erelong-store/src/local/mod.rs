@@ -21,7 +21,7 @@ mod wake;
 pub(crate) mod writer;
 
 use std::hash::{BuildHasher, RandomState};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -34,6 +34,7 @@ pub use self::check::{Findings, check};
 pub use self::disk::OpenError;
 use self::disk::{Disk, DiskOptions};
 use self::shared::{Shared, Submitted};
+use crate::telemetry::{Observer, Vitals};
 use crate::{Backup, Clock, Store, Term};
 
 /// How to open a [`LocalStore`].
@@ -53,6 +54,7 @@ impl Default for LocalOptions {
 
 /// A store in a directory on this machine, which one process at a time can open.
 pub struct LocalStore {
+    directory: PathBuf,
     shared: Arc<Shared>,
     stopped: watch::Receiver<Option<Result<()>>>,
     writer: Option<JoinHandle<()>>,
@@ -73,7 +75,8 @@ impl LocalStore {
         });
         let writer =
             writer.map_err(|cause| OpenError::Refused(format!("cannot start the writer's thread: {cause}")))?;
-        Ok(Self { shared, stopped, writer: Some(writer), term: Term(RandomState::new().hash_one(())) })
+        let term = Term(RandomState::new().hash_one(()));
+        Ok(Self { directory: directory.to_owned(), shared, stopped, writer: Some(writer), term })
     }
 }
 
@@ -114,6 +117,14 @@ impl Store for LocalStore {
             first = self.shared.first_due(wait) => first,
             _ = self.stopped() => Err(inbox::closed()),
         }
+    }
+
+    fn observe(&self, observer: &Arc<dyn Observer>) {
+        self.shared.observers.add(observer);
+    }
+
+    async fn vitals(&self) -> Vitals {
+        Vitals { disk: self.shared.disk_use(&self.directory).await, ..Vitals::default() }
     }
 
     fn is_ready(&self) -> bool {

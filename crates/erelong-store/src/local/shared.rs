@@ -1,5 +1,6 @@
 //! The callers' side of a store: handing requests to the writer, and reading what it has committed.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use erelong_core::{Caller, Code, Query, Reply, Request, Result, Time, rules};
@@ -14,6 +15,7 @@ use super::loan::{Loan, Loans};
 use super::tables::{LocalTables, run};
 use super::view::View;
 use crate::Clock;
+use crate::telemetry::{DiskUse, Observers};
 
 /// A lease within this many pages is read on the caller's thread, which is quicker than a hop to another.
 const INLINE_PAGES_MAX: usize = 20;
@@ -29,6 +31,7 @@ pub(crate) struct Shared {
     /// Absent while the disk is being reopened, and once the store has stopped.
     pub view: RwLock<Option<View>>,
     pub clock: Clock,
+    pub observers: Observers,
     pub(super) saga_due: Notify,
     pub(super) loans: Loans,
     large_reads: Arc<Semaphore>,
@@ -49,6 +52,7 @@ impl Shared {
             inbox: Arc::new(Inbox::new()),
             view: RwLock::new(None),
             clock,
+            observers: Observers::default(),
             saga_due: Notify::new(),
             loans: Loans::default(),
             large_reads: Arc::new(Semaphore::new(LARGE_READS_MAX)),
@@ -68,6 +72,11 @@ impl Shared {
             Answer::Leases(handover, loan) => Submitted::Answered(self.deliver(handover, loan).await?),
             Answer::Returned => Submitted::Returned(request.into()),
         })
+    }
+
+    pub async fn disk_use(&self, directory: &Path) -> Option<DiskUse> {
+        let headroom = self.view.read().as_ref().map(|view| view.headroom);
+        DiskUse::of(directory.to_owned(), headroom).await
     }
 
     /// Leaves readers without a snapshot, so that the disk can close.

@@ -14,6 +14,8 @@ pub(crate) struct View {
     pub next_chore: Option<Time>,
     /// When the first saga that is not blocked is due.
     pub first_saga: Option<Time>,
+    /// The bytes that may be written before sends are refused.
+    pub headroom: u64,
 }
 
 impl View {

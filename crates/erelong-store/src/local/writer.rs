@@ -18,6 +18,7 @@ use super::machine::Machine;
 use super::quorum::{Quorum, Standing, Verdict};
 use super::view::View;
 use super::waiters::Waiters;
+use crate::telemetry::Commit;
 
 /// A round takes no more jobs once it has this much to write, or has run this long, so that replies stay prompt.
 pub(crate) const ROUND_BYTES_MAX: usize = 4 << 20;
@@ -93,11 +94,15 @@ impl Writer {
             self.serve_waiters(disk, &mut machine)?;
             self.work_off_backlog(disk, &mut machine, started)?;
             self.serve_waiters(disk, &mut machine)?;
-            chore_time = started.elapsed().max(CHORE_TIME_MIN);
+            let (applied_at, has_written) = (Instant::now(), machine.round_bytes() > 0);
+            chore_time = (applied_at - started).max(CHORE_TIME_MIN);
             if !self.agree(&mut machine, quorum) {
                 return Ok(Exit::Deposed);
             }
             let view = machine.commit(disk);
+            if has_written && view.is_ok() {
+                self.report(&mut machine, round_started, applied_at);
+            }
             self.head_start.sit_out(&self.shared.clock, round_started.elapsed());
             self.answer(view?, !machine.has_chores());
 
@@ -211,6 +216,13 @@ impl Writer {
         }
         self.give_up_round(&"the leader lost its quorum");
         false
+    }
+
+    /// Tells observers of a round that is durable. Readers cannot see it yet, so no count lags behind them.
+    fn report(&self, machine: &mut Machine, started: Instant, applied_at: Instant) {
+        let (now, activity) = (Instant::now(), machine.activity());
+        self.shared.observers.tell(Commit { activity, took: now - started, sync_took: now - applied_at });
+        activity.clear();
     }
 
     /// Refusals and empty leases wait for the sync too, since they may rest on writes of the same round.

@@ -109,6 +109,7 @@ impl Route {
             Query::Clock => Self::new::<ClockReading>(Method::GET, "/v1/clock"),
             Query::Authenticate => Self::new::<Done>(Method::GET, "/v1/clock"),
             Query::AuthorizeAdmin => Self::new::<Done>(Method::GET, "/v1/principals?limit=1"),
+            Query::AuthorizeMetrics | Query::BlockedSagas(_) => return Err(owner_only()),
             Query::HasAdminKey | Query::Journal(_) | Query::DueSagas { .. } => return Err(owner_only()),
         })
     }

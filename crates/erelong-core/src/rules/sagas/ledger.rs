@@ -3,8 +3,8 @@
 use super::head::Head;
 use super::keys::Shelf;
 use super::parts::{Kind, Part};
-use super::retention;
 use super::waitlist::Movements;
+use super::{blocked, retention};
 use crate::rules::Stamp;
 use crate::tables::{self, RecordKey, Tables};
 use crate::{Result, SagaId};
@@ -14,6 +14,7 @@ pub(super) struct Ledger {
     writes: Vec<(RecordKey, Option<Vec<u8>>)>,
     finished: Vec<(Shelf, SagaId)>,
     movements: Movements,
+    blocked: blocked::Change,
 }
 
 impl Ledger {
@@ -32,6 +33,7 @@ impl Ledger {
 
     /// Creates, changes or erases a saga.
     pub fn replace(&mut self, id: &SagaId, old: Option<&Head>, new: Option<&Head>) {
+        self.blocked.follow(old, new);
         let new_index = new.and_then(|new| new.index_key(id));
         if let Some(old) = old {
             if new.is_none_or(|new| new.shelf() != old.shelf()) {
@@ -61,6 +63,7 @@ impl Ledger {
     pub async fn write(mut self, tables: &mut impl Tables, stamp: Stamp) -> Result<()> {
         self.writes.extend(retention::entry(stamp, &self.finished).map(|(key, value)| (key, Some(value))));
         tables.set_records(&self.writes).await?;
+        self.blocked.write(tables).await?;
         self.movements.write(tables).await
     }
 }

@@ -1,5 +1,6 @@
 //! The rules for sagas. `head` is what is stored, `keys` says where, and `ledger` keeps the indexes in step with it.
 
+mod blocked;
 mod expire;
 mod head;
 mod keys;
@@ -12,6 +13,7 @@ mod sweep;
 mod waitlist;
 mod write;
 
+pub(super) use blocked::count_blocked;
 pub(super) use expire::expire;
 pub(super) use read::{list, show};
 pub(super) use release::{recheck_creator, release};

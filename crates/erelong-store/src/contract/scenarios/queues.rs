@@ -17,8 +17,25 @@ scenarios!(
             "counts": {
                 "pending": 1, "scheduled": 0, "ready": 1, "leased": 0, "completed": 0, "dead": 0, "cancelled": 0,
             },
+            "ready_since": world.now(),
         });
         assert_eq!(json!(world.info().unwrap()), expected);
+    }
+
+    fn ready_since_is_when_the_longest_waiting_message_fell_due(world: &World) {
+        let (start, ready_since) = (world.now(), || world.info().unwrap().ready_since);
+        world.send(message("sent first").after(minutes(5)));
+        world.send(message("due first").after(minutes(2)));
+        assert_eq!(ready_since(), None);
+
+        world.advance(minutes(10));
+        assert_eq!(ready_since(), Some(start + minutes(2)));
+
+        assert_eq!(world.lease(2).len(), 2);
+        assert_eq!(ready_since(), None);
+
+        world.send(message("overdue when sent").at(start));
+        assert_eq!(ready_since(), Some(start + minutes(10)));
     }
 
     fn no_other_call_creates_a_queue(world: &World) {

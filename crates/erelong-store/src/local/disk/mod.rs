@@ -119,6 +119,11 @@ impl Disk {
         self.room.take(&self.session.engine, bytes)
     }
 
+    /// The bytes above the free-space floor, when they were last measured.
+    pub fn headroom(&self) -> u64 {
+        self.room.last_measured
+    }
+
     /// Notes that about this many bytes of bodies were deleted.
     pub fn note_garbage(&mut self, bytes: u64) {
         if bytes > 0 {

@@ -23,6 +23,8 @@ pub(super) struct Room {
     rewrite_bytes: u64,
     /// The bytes above the floor, less those promised to the open batch. `None` until measured.
     headroom: Option<u64>,
+    /// The bytes above the floor, when they were last measured.
+    pub last_measured: u64,
     has_refused: bool,
     /// When the reserve was last seen to be eaten into.
     low_at: Option<Instant>,
@@ -37,6 +39,7 @@ impl Room {
             has_ballast: false,
             rewrite_bytes: 0,
             headroom: None,
+            last_measured: 0,
             has_refused: false,
             low_at: None,
         };
@@ -120,7 +123,8 @@ impl Room {
         if free < self.reserve() {
             self.low_at = Some(Instant::now());
         }
-        free.saturating_sub(self.reserve() + self.rewrite_bytes + unflushed + ballast)
+        self.last_measured = free.saturating_sub(self.reserve() + self.rewrite_bytes + unflushed + ballast);
+        self.last_measured
     }
 
     fn free(&self) -> u64 {

@@ -19,6 +19,7 @@ use crate::local::format::Malformed;
 use crate::local::format::keys::{self, Address};
 use crate::local::format::page::{ChunkMap, Page, PageNumber};
 use crate::local::format::tally::Tally;
+use crate::telemetry::Activity;
 
 /// How many decoded pages, of 4 KiB each, may outlive a commit.
 const CACHED_PAGES_MAX: usize = 2048;
@@ -40,6 +41,7 @@ pub struct Draft {
     queues_before: Vec<(QueueId, Option<(Queue, Tally)>)>,
     /// Roughly how many bytes of bodies were deleted since the last commit.
     pub(super) garbage_bytes: u64,
+    pub activity: Activity,
 }
 
 enum Undo {
@@ -62,6 +64,7 @@ impl Draft {
             undo: Vec::new(),
             queues_before: Vec::new(),
             garbage_bytes: 0,
+            activity: Activity::default(),
         };
         let snapshot = disk.snapshot();
         for row in Rows::range(&snapshot, &keys::queue_definitions()) {
@@ -250,6 +253,10 @@ impl Draft {
         self.note_change(queue);
         let (indexes, batch) = self.indexes(queue)?;
         indexes.follow(batch, number, &old.summary(), &new.summary())?;
+        let definition = &self.queues[&queue].queue;
+        for (old, new) in old.states.iter().zip(&new.states) {
+            new.as_ref().inspect(|new| self.activity.note(definition, old.as_ref(), new));
+        }
         self.pages.insert((queue, number), new);
         self.changed_pages.insert((queue, number));
         self.undo.push(Undo::Page(queue, number, old));

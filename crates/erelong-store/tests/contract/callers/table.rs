@@ -156,6 +156,8 @@ pub fn queries(fence: Fence, etag: ETag) -> Vec<(Query, &'static str)> {
         Q::Clock => [Q::Clock => KNOWN]
         Q::Authenticate => [Q::Authenticate => KNOWN]
         Q::AuthorizeAdmin => [Q::AuthorizeAdmin => ADMIN]
+        Q::AuthorizeMetrics => [Q::AuthorizeMetrics => "mighty ops aside owner"]
+        Q::BlockedSagas(_) => [Q::BlockedSagas(Blocked::QueueFull) => "owner"]
         Q::HasAdminKey => [Q::HasAdminKey => "owner"]
         Q::Saga { .. } => [Q::Saga { id: order() } => STEP]
         Q::Sagas { .. } => [Q::Sagas { filter: SagaFilter::default(), paging: paging() } => KNOWN]
