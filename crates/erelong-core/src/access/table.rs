@@ -69,6 +69,7 @@ pub(crate) async fn authorize_command(
 ) -> Result<Identity> {
     let audience = match command {
         Command::Send { queue, request } => on(queue, sending(&request.messages)),
+        Command::Ingest { queue, .. } => on(queue, &[Action::Send]),
         Command::Lease { queue, .. } | Command::Settle { queue, .. } => on(queue, &[Action::Lease]),
         Command::Reschedule { queue, .. } | Command::Cancel { queue, .. } => on(queue, &[Action::Edit]),
         Command::Redrive { queue, request } => managing(queue, &request.selector),

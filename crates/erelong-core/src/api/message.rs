@@ -96,6 +96,7 @@ struct MessageFields {
     #[serde(default, deserialize_with = "present")]
     payload: Option<Box<RawValue>>,
     payload_base64: Option<String>,
+    payload_padding: Option<[String; 2]>,
     #[serde(default)]
     headers: Headers,
     key: Option<Key>,
@@ -116,7 +117,9 @@ impl TryFrom<MessageFields> for Message {
             id: fields.id,
             queue: fields.queue,
             status: fields.status,
-            payload: PayloadFields(fields.payload, fields.payload_base64).optional()?,
+            payload: PayloadFields(fields.payload, fields.payload_base64)
+                .optional()?
+                .map(|it| it.padded(fields.payload_padding)),
             headers: fields.headers,
             key: fields.key,
             created_at: fields.created_at,
@@ -142,6 +145,7 @@ impl Serialize for Message {
         map.serialize_entry("status", &self.status)?;
         if let Some(payload) = &self.payload {
             payload.serialize_into(&mut map)?;
+            optional(&mut map, "payload_padding", payload.padding())?;
         }
         optional(&mut map, "headers", Some(&self.headers).filter(|headers| !headers.is_empty()))?;
         optional(&mut map, "key", self.key.as_ref())?;

@@ -3,6 +3,7 @@
 mod bulk;
 mod clock;
 mod commit;
+mod ingest;
 mod lease;
 mod message;
 mod packed;
@@ -21,6 +22,7 @@ mod timeout;
 pub use bulk::{Purge, Redrive};
 pub use clock::{ClockKind, ClockMove, ClockReading};
 pub use commit::{CommitRequest, Committed, Operation, OperationResult};
+pub use ingest::Unfit;
 pub use lease::{DeadLetter, Extend, Fail, LeaseRequest, Leased, Release, Settled, Settlement};
 pub use message::{Message, MessagePage, Reschedule, Status, Target};
 pub use paging::Paging;

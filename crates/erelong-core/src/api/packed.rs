@@ -17,6 +17,7 @@ mod form {
     pub const SEND: u8 = 1;
     pub const LEASE: u8 = 2;
     pub const COMPLETE: u8 = 3;
+    pub const INGEST: u8 = 4;
 }
 
 /// What comes before each payload of a send: whether it is JSON, its length, and the rest of the message.
@@ -27,7 +28,7 @@ impl Request {
     pub fn pack(&self, bytes: &mut Vec<u8>) {
         put(bytes, &(&self.caller, &self.ticket, form_of(&self.command)));
         match (form_of(&self.command), &self.command) {
-            (form::SEND, Command::Send { queue, request }) => {
+            (_, Command::Send { queue, request } | Command::Ingest { queue, request, .. }) => {
                 bytes.reserve(request.bytes() + 16 * request.messages.len());
                 put(bytes, &(queue, request.messages.len()));
                 for NewMessage { body: Body { payload, headers, key }, visibility, on_conflict } in &request.messages {
@@ -40,7 +41,10 @@ impl Request {
                 put(bytes, &(queue, max, lease, wait));
             }
             (form::COMPLETE, Command::Settle { queue, request }) => put(bytes, &(queue, &request.complete)),
-            (_, command) => serde_json::to_writer(bytes, command).expect("a command has a JSON form"),
+            (_, command) => serde_json::to_writer(&mut *bytes, command).expect("a command has a JSON form"),
+        }
+        if let Command::Ingest { unfit, .. } = &self.command {
+            put(bytes, unfit);
         }
     }
 
@@ -50,7 +54,7 @@ impl Request {
         let (caller, ticket, form) = take(rest)?;
         let command = match form {
             form::JSON => serde_json::from_slice(std::mem::take(rest)).map_err(unreadable)?,
-            form::SEND => {
+            form::SEND | form::INGEST => {
                 let (queue, count): (Name, usize) = take(rest)?;
                 let mut messages = Vec::with_capacity(count.min(limits::BATCH_MAX));
                 for _ in 0..count {
@@ -59,7 +63,11 @@ impl Request {
                     let body = Body { payload: Payload::from_stored(bytes.slice_ref(payload), is_json), headers, key };
                     messages.push(NewMessage { body, visibility: Visibility::from_fields(at, after)?, on_conflict });
                 }
-                Command::Send { queue, request: SendRequest { messages } }
+                let request = SendRequest { messages };
+                match form {
+                    form::SEND => Command::Send { queue, request },
+                    _ => Command::Ingest { queue, request, unfit: take(rest)? },
+                }
             }
             form::LEASE => {
                 let (queue, max, lease, wait) = take(rest)?;
@@ -95,6 +103,7 @@ impl Request {
 fn form_of(command: &Command) -> u8 {
     match command {
         Command::Send { .. } => form::SEND,
+        Command::Ingest { .. } => form::INGEST,
         Command::Lease { .. } => form::LEASE,
         Command::Settle { request, .. }
             if request.len() == request.complete.len()

@@ -16,6 +16,9 @@ use crate::{
 pub enum Command {
     /// Stores messages, creating the queue if need be. Replies [`SendReply`](crate::SendReply).
     Send { queue: Name, request: SendRequest },
+    /// Stores messages that came over a transport, whose keys may be the engine's own and whose `on_conflict` is
+    /// `Keep`. Replies [`SendReply`](crate::SendReply).
+    Ingest { queue: Name, request: SendRequest, unfit: crate::Unfit },
     /// Takes ready messages. The store does the waiting. Replies [`Leased`](crate::Leased).
     Lease { queue: Name, request: LeaseRequest },
     /// Ends or extends leases. Replies [`Settled`](crate::Settled).
@@ -76,6 +79,7 @@ impl Command {
     pub fn check(&self) -> Result<()> {
         match self {
             Self::Send { request, .. } => request.check(),
+            Self::Ingest { request, unfit, .. } => unfit.check(request),
             Self::Lease { request, .. } => request.check(),
             Self::Settle { request, .. } => request.check(),
             Self::Reschedule { request, .. } => request.visibility().map(drop),
@@ -109,7 +113,7 @@ impl Command {
     /// The bytes of new data that it would store. A store that is short of room refuses it unless this is zero.
     pub fn new_bytes(&self) -> usize {
         match self {
-            Self::Send { request, .. } => request.bytes() + request.messages.len(),
+            Self::Send { request, .. } | Self::Ingest { request, .. } => request.bytes() + request.messages.len(),
             Self::WriteSaga { id, request } => request.new_bytes(id),
             Self::Commit(request) => request.new_bytes(),
             _ => 0,

@@ -27,6 +27,12 @@ impl Body {
         self.payload.wire_bytes() + 6 * (self.headers.bytes() + self.headers.len()) + key
     }
 
+    /// Checks the limits on its payload and headers.
+    pub fn check(&self) -> Result<()> {
+        self.payload.check().map_err(|error| error.in_field("payload"))?;
+        self.headers.check().map_err(|error| error.in_field("headers"))
+    }
+
     /// The bytes of its payload, headers and key.
     pub fn bytes(&self) -> usize {
         self.payload.as_bytes().len() + self.headers.bytes() + self.key.as_ref().map_or(0, |key| key.as_str().len())
@@ -98,8 +104,7 @@ impl NewMessage {
 
     /// Checks what can be known without a store: sizes, counts and the key.
     pub fn check(&self) -> Result<()> {
-        self.body.payload.check().map_err(|error| error.in_field("payload"))?;
-        self.body.headers.check().map_err(|error| error.in_field("headers"))?;
+        self.body.check()?;
         match &self.body.key {
             Some(key) if key.is_reserved() => {
                 Err(Error::invalid("key: keys that start with \"erelong:\" are the engine's own; choose another"))

@@ -69,6 +69,9 @@ async fn run(
     let now = stamp.now;
     let applied: Applied = match command {
         Command::Send { queue, request } => messages::send(tables, stamp, queue, &request.messages).await?.into(),
+        Command::Ingest { queue, request, unfit } => {
+            messages::ingest(tables, stamp, queue, &request.messages, unfit).await?.into()
+        }
         Command::Lease { queue, request } => messages::lease(tables, stamp, queue, request, progress).await?,
         Command::Settle { queue, request } => messages::settle(tables, stamp, queue, request).await?.into(),
         Command::Reschedule { queue, target, request } => {

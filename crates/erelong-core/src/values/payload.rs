@@ -13,6 +13,9 @@ use serde_json::value::RawValue;
 use crate::limits::PAYLOAD_BYTES_MAX;
 use crate::{Code, Error, Result};
 
+/// JSON with more white space around it counts as bytes, so that no payload doubles in a reply.
+const PADDING_BYTES_MAX: usize = 4096;
+
 /// What a message carries: a JSON value or any bytes, returned exactly as sent. Cloning is cheap.
 ///
 /// ```
@@ -42,6 +45,27 @@ impl Payload {
     /// Any bytes.
     pub fn binary(bytes: impl Into<Bytes>) -> Self {
         Self { bytes: bytes.into(), is_json: false }
+    }
+
+    /// The body of a message from a transport, kept with any white space around it. It is JSON if it reads as that.
+    pub fn verbatim(bytes: impl Into<Bytes>) -> Self {
+        let bytes = bytes.into();
+        let is_json = str::from_utf8(&bytes).is_ok_and(|text| serde_json::from_str::<IgnoredAny>(text).is_ok())
+            && bytes.len() - bytes.trim_ascii().len() <= PADDING_BYTES_MAX;
+        Self { bytes, is_json }
+    }
+
+    /// The white space before and after JSON text, if it has any. A JSON field cannot carry that.
+    pub(crate) fn padding(&self) -> Option<[&str; 2]> {
+        let (start, end) = (self.bytes.len() - self.bytes.trim_ascii_start().len(), self.bytes.trim_ascii_end().len());
+        let sides =
+            (self.is_json && (start > 0 || end < self.bytes.len())).then(|| [&self.bytes[..start], &self.bytes[end..]]);
+        sides.map(|sides| sides.map(|side| str::from_utf8(side).expect("white space is ASCII")))
+    }
+
+    pub(crate) fn padded(self, padding: Option<[String; 2]>) -> Self {
+        let Some([before, after]) = padding else { return self };
+        Self::verbatim([before.as_bytes(), &self.bytes, after.as_bytes()].concat())
     }
 
     /// `value`, written as JSON.
@@ -79,7 +103,11 @@ impl Payload {
 
     /// The bytes that it takes in a request or reply.
     pub fn wire_bytes(&self) -> usize {
-        if self.is_json { self.bytes.len() } else { self.bytes.len().div_ceil(3) * 4 }
+        if !self.is_json {
+            return self.bytes.len().div_ceil(3) * 4;
+        }
+        // White space around the text is escaped.
+        2 * self.bytes.len() - self.bytes.trim_ascii().len()
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -82,6 +82,7 @@ impl Route {
             Command::DeleteSaga { id } => Ok(Self::new::<Saga>(Method::DELETE, saga_path(id))),
             Command::Commit(request) => Self::new::<Committed>(Method::POST, "/v1/commit").json(request),
             Command::ExpireSagas(_)
+            | Command::Ingest { .. }
             | Command::MendDue(_)
             | Command::Initialize(_)
             | Command::SetAdminKey(_)

@@ -2,6 +2,7 @@
 
 mod bulk;
 mod edit;
+mod ingest;
 mod lease;
 mod life;
 mod present;
@@ -14,6 +15,7 @@ mod upkeep;
 pub use bulk::Progress;
 pub(super) use bulk::{purge, redrive};
 pub(super) use edit::{cancel, reschedule, show};
+pub(super) use ingest::ingest;
 pub use lease::Leases;
 pub(super) use lease::lease;
 pub(super) use search::list;

@@ -8,6 +8,7 @@ pub mod commits;
 pub mod concurrency;
 pub mod edits;
 pub mod grants;
+pub mod ingress;
 pub mod journal_access;
 pub mod journal_limits;
 pub mod journals;
@@ -97,6 +98,7 @@ topics! {
     journal_limits,
     journals,
     grants,
+    ingress,
     keys,
     leases,
     leading,

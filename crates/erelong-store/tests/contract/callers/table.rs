@@ -86,6 +86,9 @@ pub fn commands(creator: Actor, fence: Fence) -> Vec<(Command, &'static str)> {
             send(json!({"payload": 2, "key": "k", "on_conflict": "keep"})) => SEND,
             send(json!({"payload": 2, "key": "k", "on_conflict": "replace"})) => REPLACE,
         ]
+        C::Ingest { .. } => [
+            C::Ingest { queue: mail(), request: SendRequest { messages: Vec::new() }, unfit: Unfit::Refuse } => SEND
+        ]
         C::Lease { .. } => [C::Lease { queue: mail(), request: LeaseRequest::default() } => LEASE]
         C::Settle { .. } => [C::Settle { queue: mail(), request: value(json!({"complete": ["token"]})) } => LEASE]
         C::Reschedule { .. } => [
