@@ -33,6 +33,7 @@ mod principal;
 mod queue;
 mod remote;
 mod saga;
+pub mod transport;
 mod worker;
 
 pub use call::Call;

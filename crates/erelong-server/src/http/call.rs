@@ -20,7 +20,7 @@ pub struct Call {
     /// Who the key says it is. The store has not necessarily checked that yet.
     pub caller: Caller,
     pub params: Params,
-    headers: HeaderMap,
+    pub headers: HeaderMap,
     path: Option<RawPathParams>,
     body: Bytes,
 }
@@ -94,6 +94,11 @@ impl Call {
             return Err(Error::invalid("the body is empty; send a JSON object"));
         }
         json::parse(&mem::take(&mut self.body))
+    }
+
+    /// The body, as it came.
+    pub fn bytes(&mut self) -> Bytes {
+        mem::take(&mut self.body)
     }
 
     /// The body of a call whose fields are all optional.

@@ -11,7 +11,7 @@ use http::StatusCode;
 
 use super::call::Call;
 use super::problem::Problem;
-use super::{Api, body};
+use super::{Api, body, ingress};
 
 /// How a handler gets the [`Api`].
 pub type Shared = State<&'static Api>;
@@ -31,12 +31,16 @@ pub async fn write(
     let request = request.await?;
     api.refuse_until_open()?;
     // Once a write is applied it is too late to find no room for its reply.
-    let has_small_reply =
-        share.is_empty() && matches!(request.command(), Command::Send { .. } | Command::Settle { .. });
+    let has_small_reply = share.is_empty()
+        && matches!(request.command(), Command::Send { .. } | Command::Ingest { .. } | Command::Settle { .. });
     if !has_small_reply {
         api.replies.check()?;
     }
+    let is_ingress = matches!(request.command(), Command::Ingest { .. });
     let reply = execute(api, request).await?;
+    if is_ingress {
+        return Ok(ingress::respond(reply)?);
+    }
     if !matches!(reply, Reply::Leased(_)) {
         return Ok(body::written(api, &reply)?);
     }

@@ -7,6 +7,7 @@ mod call;
 mod cluster;
 mod connection;
 mod endpoint;
+mod ingress;
 mod listener;
 mod operating;
 mod pace;

@@ -5,7 +5,7 @@ use axum::routing::{MethodFilter, MethodRouter, get, on};
 use erelong_core::{Command, Query, Result};
 
 use super::call::Call;
-use super::{Api, backup, cluster, endpoint, operating, principals, sagas};
+use super::{Api, backup, cluster, endpoint, ingress, operating, principals, sagas};
 
 const POST: MethodFilter = MethodFilter::POST;
 const PATCH: MethodFilter = MethodFilter::PATCH;
@@ -54,6 +54,7 @@ fn messages() -> Router<&'static Api> {
     let purge = write(POST, |call| Ok(Command::Purge { queue: call.queue()?, request: call.json()? }));
     Router::new()
         .route("/v1/queues/{queue}/messages", list.merge(send))
+        .route("/v1/queues/{queue}/ingress", write(POST, ingress::command))
         .route("/v1/queues/{queue}/lease", lease)
         .route("/v1/queues/{queue}/settle", settle)
         .route("/v1/queues/{queue}/redrive", redrive)

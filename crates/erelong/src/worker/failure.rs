@@ -55,7 +55,7 @@ impl Failure {
     }
 
     /// For a message that no handler saw. It goes back as it was.
-    pub(super) const UNSTARTED: Self = Self(Fate::Release { after: None });
+    pub(crate) const UNSTARTED: Self = Self(Fate::Release { after: None });
 
     /// No failure: a commit has completed the message, so there is nothing left to settle.
     pub(super) const COMMITTED: Self = Self(Fate::Committed);

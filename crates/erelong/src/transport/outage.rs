@@ -1,0 +1,71 @@
+//! Waiting out a broker or receiver that is away.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::backoff::Pauses;
+use crate::{Failure, Name};
+
+/// Also how late the end of an outage is noticed.
+const PAUSE_MAX: Duration = Duration::from_secs(2);
+/// How often an outage that goes on is logged again.
+const REMINDER: Duration = Duration::from_secs(60);
+
+/// The other side cannot be reached or takes nothing, through no fault of any message. `?` turns any error into one.
+///
+/// Its text is logged, so keep secrets out of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outage(String);
+
+impl Outage {
+    /// An outage with this cause.
+    pub fn new(cause: impl fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// Keeps the error's causes too.
+impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for Outage {
+    fn from(error: E) -> Self {
+        Self::new(Failure::from(error))
+    }
+}
+
+impl fmt::Display for Outage {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&self.0)
+    }
+}
+
+/// Paces the tries at something that is failing, and logs when it begins to and when it ends.
+pub(super) struct Vigil {
+    queue: Name,
+    /// What is paused, as the log names it.
+    work: String,
+    spell: Option<(Pauses, Instant)>,
+}
+
+impl Vigil {
+    pub fn new(queue: &Name, work: String) -> Self {
+        Self { queue: queue.clone(), work, spell: None }
+    }
+
+    /// Returns when it is time to try again.
+    pub async fn failed(&mut self, cause: String) {
+        let (pauses, log_at) = self.spell.get_or_insert_with(|| (Pauses::up_to(PAUSE_MAX), Instant::now()));
+        if *log_at <= Instant::now() {
+            *log_at = Instant::now() + REMINDER;
+            tracing::warn!(queue = %self.queue, cause, "{} is paused, and will keep trying", self.work);
+        }
+        sleep(pauses.next()).await;
+    }
+
+    pub fn succeeded(&mut self) {
+        if self.spell.take().is_some() {
+            tracing::info!(queue = %self.queue, "{} has resumed", self.work);
+        }
+    }
+}
