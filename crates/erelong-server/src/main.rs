@@ -4,6 +4,7 @@ mod bench;
 mod cli;
 mod http;
 mod serve;
+mod telemetry;
 
 use std::process::ExitCode;
 

@@ -33,6 +33,7 @@ mod principal;
 mod queue;
 mod remote;
 mod saga;
+pub mod telemetry;
 pub mod transport;
 mod worker;
 
@@ -67,6 +68,10 @@ struct Guide;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/sagas.md")]
 struct GuideToSagas;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/monitoring.md")]
+struct GuideToMonitoring;
 
 /// Only the engine names callers, so that a program cannot pose as one of its parts.
 ///

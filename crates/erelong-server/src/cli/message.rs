@@ -78,7 +78,7 @@ fn describe(message: &Message, now: Time) -> String {
         ("finished", when(message.finished_at)),
         ("attempts", Some(message.attempts.to_string())),
         ("last error", message.last_error.as_deref().map(text::lines)),
-        ("headers", headers.reduce(|all, next| all + "\n" + &next)),
+        ("headers", headers.reduce(|all, next| all + "\n" + next.as_str())),
         ("payload", message.payload.as_ref().map(|payload| text::payload(payload, usize::MAX))),
     ];
     table::fields(fields.into_iter().filter_map(|(label, value)| Some((label, value?))))

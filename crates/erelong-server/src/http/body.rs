@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 
 use axum::body::{Body, Bytes, HttpBody};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use erelong_core::limits::REQUEST_BYTES_MAX;
 use erelong_core::{Caller, Code, Error, Message, Reply, Result};
 use http::header::CONTENT_TYPE;
@@ -102,12 +102,22 @@ fn respond(api: &'static Api, reply: &Reply, pay: fn(&mut Share, usize) -> Resul
         tracing::error!(%cause, "a reply could not be written as JSON");
         Code::UnknownOutcome.because(format!("the reply could not be written as JSON: {cause}"))
     })?;
+    paid_for(api, bytes, pay).map(json)
+}
+
+/// The response to a scrape, unless the budget is spent. It may be larger than the whole budget.
+pub fn prometheus(api: &'static Api, text: Vec<u8>) -> Result<Response> {
+    let headers = [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
+    Ok((headers, paid_for(api, text, Share::stretch_to)?).into_response())
+}
+
+fn paid_for(api: &'static Api, bytes: Vec<u8>, pay: fn(&mut Share, usize) -> Result<()>) -> Result<Bytes> {
     if bytes.len() <= SMALL_BYTES_MAX {
-        return Ok(json(bytes));
+        return Ok(bytes.into());
     }
     let mut share = api.replies.share();
     pay(&mut share, bytes.len())?;
-    Ok(json(Bytes::from_owner(PaidFor { bytes, _share: share })))
+    Ok(Bytes::from_owner(PaidFor { bytes, _share: share }))
 }
 
 /// Enough for most replies to be written without growing their buffer.

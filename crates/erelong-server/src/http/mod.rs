@@ -9,6 +9,7 @@ mod connection;
 mod endpoint;
 mod ingress;
 mod listener;
+mod metrics;
 mod operating;
 mod pace;
 mod params;
@@ -27,6 +28,7 @@ use erelong_store::Store;
 use erelong_store::cluster::ClusterStore;
 use tokio_util::sync::CancellationToken;
 
+use crate::telemetry::Scraper;
 use budget::Budget;
 pub use listener::serve;
 
@@ -48,6 +50,7 @@ pub struct Api {
     store: Arc<dyn Store>,
     /// The same store, if it is a node of a cluster.
     cluster: Option<Arc<ClusterStore>>,
+    scraper: Scraper,
     is_open: AtomicBool,
     address: SocketAddr,
     limits: Limits,
@@ -64,6 +67,7 @@ impl Api {
     pub fn new(
         store: Arc<dyn Store>,
         cluster: Option<Arc<ClusterStore>>,
+        scraper: Scraper,
         address: SocketAddr,
         limits: Limits,
         stopping: CancellationToken,
@@ -73,6 +77,7 @@ impl Api {
         Box::leak(Box::new(Self {
             store,
             cluster,
+            scraper,
             is_open: false.into(),
             address,
             limits,

@@ -5,7 +5,7 @@ use axum::routing::{MethodFilter, MethodRouter, get, on};
 use erelong_core::{Command, Query, Result};
 
 use super::call::Call;
-use super::{Api, backup, cluster, endpoint, ingress, operating, principals, sagas};
+use super::{Api, backup, cluster, endpoint, ingress, metrics, operating, principals, sagas};
 
 const POST: MethodFilter = MethodFilter::POST;
 const PATCH: MethodFilter = MethodFilter::PATCH;
@@ -24,6 +24,7 @@ pub fn router(api: &'static Api) -> Router {
         .route("/v1/clock", write(POST, |call| Ok(Command::MoveClock(call.json()?))))
         .route("/v1/backup", get(backup::download))
         .route("/v1/cluster", get(operating::cluster))
+        .route("/metrics", get(metrics::scrape))
         .route(operating::LIVE_PATH, get(operating::live))
         .route(operating::READY_PATH, get(operating::ready))
         .method_not_allowed_fallback(endpoint::no_such_method)

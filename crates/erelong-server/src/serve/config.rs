@@ -31,6 +31,7 @@ pub struct Config {
     pub cluster: Option<Cluster>,
     pub log: Log,
     pub limits: Limits,
+    pub metrics: crate::telemetry::Settings,
 }
 
 #[derive(Debug, Deserialize)]

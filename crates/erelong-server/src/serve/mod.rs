@@ -24,6 +24,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::http::{self, Api, Limits};
+use crate::telemetry::{Otlp, Scraper};
 use config::{ClockChoice, Config};
 
 /// How long requests in flight get to hear that the store has failed.
@@ -74,6 +75,7 @@ async fn serve(config: &Config) -> Result<()> {
         options.cache_bytes = (cache.0 as u64) << 20;
     }
     let placement = config.cluster.as_ref().map(|it| it.options(&config.listen, options.clone())).transpose()?;
+    let otlp = Otlp::from_environment()?;
     let listener = config.listen.bind()?;
     let address = listener.local_addr()?;
     let stopping = signals::watch()?;
@@ -88,6 +90,8 @@ async fn serve(config: &Config) -> Result<()> {
         None => (Erelong::open_with(config.data(), options).await?, None),
     };
     let store = erelong.store().expect("an embedded handle has a store").clone();
+    let scraper = Scraper::start(&erelong, &config.metrics.prefix)?;
+    otlp.report_on(&erelong, &config.metrics.prefix)?;
 
     if tls.is_none() && !address.ip().to_canonical().is_loopback() {
         tracing::warn!(
@@ -96,7 +100,7 @@ async fn serve(config: &Config) -> Result<()> {
              add [tls] to the config file, or put a TLS proxy in front"
         );
     }
-    let api = Api::new(store.clone(), cluster, address, limits, stopping.clone());
+    let api = Api::new(store.clone(), cluster, scraper, address, limits, stopping.clone());
     let opening = async {
         let key_source = match node {
             Some(_) => admin_key::establish_in_cluster(&*store, config.data(), given_key, is_first).await?,
@@ -119,6 +123,7 @@ async fn serve(config: &Config) -> Result<()> {
         Err(cause) = opening => return Err(cause),
         stopped = run_until_stopped(&*store, serving, &stopping, config.limits.stop_timeout.into()) => stopped?,
     }
+    otlp.finish().await;
     erelong.close().await.context("the store did not close cleanly")?;
     tracing::info!("stopped");
     Ok(())

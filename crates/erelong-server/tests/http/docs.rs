@@ -9,7 +9,7 @@ const API: &str = include_str!("../../../../docs/api.md");
 const CONFIGURATION: &str = include_str!("../../../../docs/configuration.md");
 
 /// The language and text of each fenced block.
-fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+pub fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
 }
 

@@ -12,6 +12,7 @@ mod docs;
 mod idempotency;
 mod limits;
 mod messages;
+mod metrics;
 mod overload;
 mod principals;
 mod protected_identity;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::{Client, Server};
 
-fn holder(server: &Server, grants: &[&str]) -> Client {
+pub fn holder(server: &Server, grants: &[&str]) -> Client {
     server.client().request("PUT", "/v1/principals/shop", json!({"grants": grants}).to_string()).ok();
     let new = server.client().post("/v1/principals/shop/keys", "").ok();
     Client::new(server.address()).with_key(new["key"].as_str().unwrap())

@@ -115,10 +115,11 @@ impl Launch {
     }
 }
 
-/// A command that the `ERELONG_*` variables of whoever runs the tests do not reach.
+/// A command that the `ERELONG_*` and `OTEL_*` variables of whoever runs the tests do not reach.
 fn command_in(folder: &Path, program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ERELONG_")) {
+    let is_setting = |name: &OsStr| ["ERELONG_", "OTEL_"].iter().any(|it| name.to_string_lossy().starts_with(it));
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_setting(name)) {
         command.env_remove(name);
     }
     command.current_dir(folder).stdin(Stdio::null());

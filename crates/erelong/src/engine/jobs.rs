@@ -59,7 +59,10 @@ impl<'a> Jobs<'a> {
         let (mut pauses, mut has_settled, mut failure) = (Pauses::new(), false, None);
         while !jobs.is_empty() {
             let outcomes = match self.confirm_leadership().await {
-                Ok(()) => handler::run(&*self.engine.store, &jobs).await,
+                Ok(()) => {
+                    self.journals.counts().run += jobs.len() as u64;
+                    handler::run(&*self.engine.store, &jobs).await
+                }
                 Err(error) if error.code.is_transient() => vec![Ran::Failed(error); jobs.len()],
                 Err(deposed) => return Err(deposed),
             };

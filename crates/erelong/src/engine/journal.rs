@@ -8,6 +8,7 @@ use erelong_core::journal::{
     Catalog, Content, ETag, Fence, Found, Header, JOURNALS_MAX, JournalCommand, JournalQuery, Properties,
 };
 use erelong_core::{Caller, Request};
+use erelong_store::telemetry::JobCounts;
 use foldhash::fast::FixedState;
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::sleep;
@@ -34,6 +35,7 @@ struct Shared {
     /// Random, so that no other process or start shares it.
     id: u64,
     commands: AtomicU64,
+    counts: Arc<parking_lot::Mutex<JobCounts>>,
 }
 
 /// One journal, as of the moment it was opened. Only its own writes move its fence.
@@ -44,15 +46,20 @@ pub(super) struct Journal {
 }
 
 impl Journals {
-    pub fn new(store: Arc<dyn Store>, readiness: Gate) -> Result<Self> {
+    pub fn new(store: Arc<dyn Store>, readiness: Gate, counts: Arc<parking_lot::Mutex<JobCounts>>) -> Result<Self> {
         let id = getrandom::u64()
             .map_err(|cause| Code::Unavailable.because(format!("the system gave no random bytes: {cause}")))?;
-        Ok(Self(Arc::new(Shared { store, readiness, gates: Default::default(), id, commands: 0.into() })))
+        Ok(Self(Arc::new(Shared { store, readiness, gates: Default::default(), id, commands: 0.into(), counts })))
     }
 
     /// Tells this runtime from any other on the store.
     pub fn id(&self) -> u64 {
         self.0.id
+    }
+
+    /// What has become of the jobs in these journals, for metrics.
+    pub fn counts(&self) -> parking_lot::MutexGuard<'_, JobCounts> {
+        self.0.counts.lock()
     }
 
     pub async fn catalog(&self) -> Result<Vec<Header>> {

@@ -18,7 +18,7 @@ const RELEASE_TIME_MAX: Duration = Duration::from_secs(10);
 /// Runs a job runtime for each term in which this process leads, until the engine stops.
 pub(super) async fn follow_terms(engine: &Shared) -> Result<()> {
     let Shared { store, stop, gate, .. } = engine;
-    let journals = Journals::new(Arc::clone(store), gate.clone())?;
+    let journals = Journals::new(Arc::clone(store), gate.clone(), Arc::clone(&engine.counts))?;
     stop.run_until_cancelled(gate.pass()).await.transpose()?;
     let mut pauses = Pauses::new();
     while let Some(leadership) = stop.run_until_cancelled(store.leadership()).await {

@@ -22,13 +22,16 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use erelong_core::{Caller, Request};
 use erelong_store::Term;
+use erelong_store::telemetry::{JobCounts, Observer, Vitals};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use self::gate::Gate;
+use crate::telemetry::spans;
 use crate::{Code, Command, Error, Query, Reply, Result, Store, Time};
 
 /// How long a move of the clock waits for due sagas while none of them makes progress.
@@ -55,12 +58,13 @@ struct Shared {
     progress: watch::Sender<()>,
     /// Why the engine closed the store unasked.
     failure: OnceLock<Error>,
+    counts: Arc<Mutex<JobCounts>>,
 }
 
 impl Engine {
     pub fn start(store: Arc<dyn Store>) -> Self {
-        let (gate, stop, progress, failure) = Default::default();
-        let shared = Arc::new(Shared { store, gate, stop, progress, failure });
+        let (gate, stop, progress, failure, counts) = Default::default();
+        let shared = Arc::new(Shared { store, gate, stop, progress, failure, counts });
         let joined = CancellationToken::new();
         let thread = thread::Builder::new().name("erelong-jobs".into()).spawn({
             let (shared, joined) = (Arc::clone(&shared), joined.clone().drop_guard());
@@ -136,6 +140,7 @@ impl Store for Engine {
         match request.command() {
             _ if self.is_closing.load(Ordering::Relaxed) => Box::pin(ready(Err(closed()))),
             Command::MoveClock(_) => Box::pin(self.move_clock(request)),
+            _ if spans::is_on() => Box::pin(spans::execute(&*self.shared.store, request)),
             _ => self.shared.store.execute(request),
         }
     }
@@ -161,6 +166,15 @@ impl Store for Engine {
 
     async fn first_due(&self, wait: Duration) -> Result<Option<Time>> {
         self.shared.store.first_due(wait).await
+    }
+
+    fn observe(&self, observer: &Arc<dyn Observer>) {
+        self.shared.store.observe(observer);
+    }
+
+    async fn vitals(&self) -> Vitals {
+        let vitals = self.shared.store.vitals().await;
+        Vitals { jobs: *self.shared.counts.lock(), ..vitals }
     }
 
     fn is_ready(&self) -> bool {

@@ -105,6 +105,7 @@ impl Shard {
         match replayed {
             Ok(ledger) => {
                 if is_adopted {
+                    journals.counts().adopted += 1;
                     tracing::info!(
                         shard = header.name,
                         jobs = ledger.live.len(),
@@ -175,6 +176,7 @@ async fn clear_away(journals: &Journals, header: &Header, reason: &str) -> Resul
     if let Some(header) = poisoned {
         tracing::error!(shard = header.name, reason, "deleting a poisoned shard; its sagas will get new jobs");
         journals.open(&header).delete().await?;
+        journals.counts().poisoned += 1;
     }
     Ok(())
 }

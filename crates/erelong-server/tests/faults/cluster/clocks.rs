@@ -47,13 +47,22 @@ fn a_jump_of_the_manual_clock_strands_nothing_across_failovers() {
 #[ignore = "needs faketime"]
 fn nodes_whose_clocks_are_weeks_apart_warn_and_strand_nothing() {
     let mut cluster = Cluster::with(|_, launch| with_a_false_clock(launch));
-    let client = cluster.client(1);
+    let (client, mut hours_before) = (cluster.client(1), 0u32);
     jump_forward_and_back(&client, |hours| {
         let old = cluster.leader();
         others(old).into_iter().for_each(|node| set_offset(cluster.node(node), hours as i32));
         wait_until("a warning", || {
             ALL.iter().any(|&node| cluster.node(node).stderr().contains("synchronize the clocks"))
         });
+
+        wait_until("the metrics to show it", || {
+            let scrape = cluster.http(old).get("/metrics");
+            let skews = scrape.text().lines().filter(|line| line.starts_with("erelong_cluster_clock_skew_seconds{"));
+            let skews = skews.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
+            let ahead = f64::from(hours) - f64::from(hours_before);
+            skews.filter(|skew| (skew / 3600.0 - ahead).abs() < 0.1).count() == 2
+        });
+        hours_before = hours;
 
         cluster.network.isolate(old);
         cluster.leader_of(others(old));

@@ -50,7 +50,7 @@ async fn a_lost_reply_is_resolved_under_the_same_id() {
     let (site, gate) = (Site::new().await, Gate::default());
     let store = site.faulty().await;
     gate.open(&*store).await.unwrap();
-    let mut journal = open(&Journals::new(store.clone(), gate).unwrap()).await;
+    let mut journal = open(&Journals::new(store.clone(), gate, Default::default()).unwrap()).await;
 
     store.inject(anything, Fault::LoseReply, 2);
     journal.append(vec![1]).await.unwrap();
@@ -64,7 +64,7 @@ async fn a_lost_reply_is_resolved_under_the_same_id() {
 async fn journal_calls_wait_for_the_gate_and_can_be_given_up() {
     let (site, gate) = (Site::new().await, Gate::default());
     let store = site.faulty().await;
-    let journals = Journals::new(store.clone(), gate.clone()).unwrap();
+    let journals = Journals::new(store.clone(), gate.clone(), Default::default()).unwrap();
 
     assert!(open(&journals).now_or_never().is_none());
     assert_eq!(store.count(anything), 0);

@@ -131,10 +131,11 @@ async fn a_shard_that_cannot_be_replayed_is_reported_and_cleared_away() {
     let header = site.held().await.0;
     site.journals.open(&header).append(vec![0xFF]).await.unwrap();
 
-    let _engine = site.engine();
+    let engine = site.engine();
 
     assert_eq!(site.timeouts().await, ["a"]);
     assert!(was_logged(&["poisoned", &header.name, "unknown version 255"]));
+    assert_eq!(crate::Store::vitals(&engine).await.jobs.poisoned, 1);
 }
 
 #[tokio::test]

@@ -58,7 +58,7 @@ impl Site {
     pub async fn open(directory: TempDir, clock: Clock) -> Self {
         let (store, gate) = (open_store(directory.path(), clock), Gate::default());
         gate.open(&*store).await.unwrap();
-        Self { journals: Journals::new(store.clone(), gate).unwrap(), store, directory }
+        Self { journals: Journals::new(store.clone(), gate, Default::default()).unwrap(), store, directory }
     }
 
     /// A store with the saga `a`, which is due.
