@@ -1,6 +1,7 @@
 //! The instruments that are observed at each collection, and where each finds its values.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use erelong_store::telemetry::{DiskUse, JobCounts};
 use opentelemetry::metrics::{AsyncInstrument, Meter};
@@ -8,7 +9,7 @@ use opentelemetry::{Key, KeyValue};
 
 use super::ledger::{Totals, label, seconds};
 use super::survey::{Survey, Surveyor};
-use super::{KINDS, Prefix, names};
+use super::{INVALID_INSTANTS, KINDS, Prefix, names};
 use crate::{ClusterStatus, Counts, NodeStatus, QueueInfo, QueueKind, Time};
 
 /// Takes one number out of a `T`.
@@ -32,6 +33,10 @@ pub(super) fn register(meter: &Meter, prefix: &Prefix, surveyor: Surveyor) {
         panel.queue_gauges(kind);
         panel.queue_counters(kind);
     }
+    let invalid = "Values of litebus-visible-after that were no instant";
+    panel.counter(names::INGRESS_INVALID_VISIBLE_AFTER, "{message}", invalid, |_, counter| {
+        counter.observe(INVALID_INSTANTS.load(Ordering::Relaxed), &[]);
+    });
     panel.sagas_and_jobs();
     panel.disk();
     panel.cluster();

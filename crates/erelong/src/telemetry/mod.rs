@@ -8,6 +8,7 @@ pub(crate) mod spans;
 mod survey;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use erelong_store::telemetry::Observer;
 use opentelemetry::metrics::Meter;
@@ -20,6 +21,9 @@ use crate::{Erelong, Error, Name, QueueKind, Result};
 
 /// The most queues that metrics are reported for. Past it, the first by name are.
 pub const QUEUES_MAX: usize = 50_000;
+
+/// The `litebus-visible-after` values that could not be read. The mapping knows of no store, so the process counts them.
+pub(crate) static INVALID_INSTANTS: AtomicU64 = AtomicU64::new(0);
 
 const KINDS: [QueueKind; 2] = [QueueKind::Inbox, QueueKind::Outbox];
 

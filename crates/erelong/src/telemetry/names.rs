@@ -59,6 +59,9 @@ pub const fn of(kind: QueueKind) -> &'static QueueNames {
     }
 }
 
+/// A counter of `litebus-visible-after` values that were no instant, and so were passed over.
+pub const INGRESS_INVALID_VISIBLE_AFTER: &str = "erelong.ingress.invalid_visible_after";
+
 /// A counter of sagas whose timeout was sent.
 pub const SAGA_EXPIRED: &str = "erelong.saga.expired";
 /// A gauge of sagas that are due and cannot time out, by [`REASON`].

@@ -11,8 +11,11 @@ use opentelemetry::trace::{
 use opentelemetry::{Context, KeyValue};
 
 use super::names;
+use crate::transport::PublishError;
+use crate::transport::header::{TRACEPARENT, TRACESTATE};
 use crate::{
-    Code, Command, Error, Headers, MessageId, Name, NewMessage, Operation, OperationResult, Reply, Result, Store,
+    Code, Command, Delivery, Error, Headers, MessageId, Name, NewMessage, Operation, OperationResult, Reply, Result,
+    Store,
 };
 
 static TRACER: OnceLock<BoxedTracer> = OnceLock::new();
@@ -29,7 +32,7 @@ pub(crate) fn is_on() -> bool {
 }
 
 /// One operation on one message, under way.
-pub(crate) struct Traced {
+struct Traced {
     parent: SpanContext,
     operation: &'static str,
     queue: Name,
@@ -39,12 +42,12 @@ pub(crate) struct Traced {
 
 impl Traced {
     /// `None` if tracing is off or the message is in no trace.
-    pub fn start(operation: &'static str, queue: &Name, headers: &Headers, attempt: Option<u32>) -> Option<Self> {
+    fn start(operation: &'static str, queue: &Name, headers: &Headers, attempt: Option<u32>) -> Option<Self> {
         let parent = TRACER.get().and_then(|_| parent_in(headers))?;
         Some(Self { parent, operation, queue: queue.clone(), started: SystemTime::now(), attempt })
     }
 
-    pub fn end(self, id: Option<MessageId>, failure: Option<&str>) {
+    fn end(self, id: Option<MessageId>, failure: Option<&str>) {
         let Self { parent, operation, queue, started, attempt } = self;
         let Some(tracer) = TRACER.get() else { return };
         let mut attributes = vec![
@@ -61,6 +64,30 @@ impl Traced {
             .start_with_context(tracer, &Context::new().with_remote_span_context(parent));
         failure.inspect(|failure| span.set_status(Status::error(failure.to_string())));
         span.end();
+    }
+}
+
+/// The traced messages of a batch that is being published, each with its place in the batch.
+pub(crate) struct Publishing(Vec<(usize, MessageId, Traced)>);
+
+impl Publishing {
+    pub fn start<T>(queue: &Name, batch: &[Delivery<T>]) -> Self {
+        let traced = batch.iter().take_while(|_| is_on()).enumerate().filter_map(|(index, message)| {
+            Some((index, message.id, Traced::start(names::PUBLISH, queue, &message.headers, Some(message.attempts))?))
+        });
+        Self(traced.collect())
+    }
+
+    /// A failure's own text stays out, since it may quote the destination's reply.
+    pub fn end(self, results: &[Result<(), PublishError>]) {
+        for (index, id, traced) in self.0 {
+            let failure = match results.get(index) {
+                Some(Ok(())) => None,
+                Some(Err(PublishError::Outage(_))) => Some("the destination is unreachable"),
+                Some(Err(PublishError::Failed(_))) | None => Some("the destination did not confirm it"),
+            };
+            traced.end(Some(id), failure);
+        }
     }
 }
 
@@ -96,7 +123,7 @@ fn sends_in(command: &Command) -> Vec<(usize, Traced)> {
         Some((index, Traced::start(names::SEND, queue, &message.body.headers, None)?))
     };
     match command {
-        Command::Send { queue, request } => {
+        Command::Send { queue, request } | Command::Ingest { queue, request, .. } => {
             request.messages.iter().enumerate().filter_map(|(index, message)| start(index, queue, message)).collect()
         }
         Command::Commit(request) => {
@@ -125,7 +152,7 @@ fn id_of_sent(reply: &Reply, index: usize) -> Option<MessageId> {
 /// Reads the W3C trace context. The SDK has a parser, but a library depends only on the API.
 fn parent_in(headers: &Headers) -> Option<SpanContext> {
     let header = |wanted| headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, it)| it.trim());
-    let mut fields = header("traceparent")?.split('-');
+    let mut fields = header(TRACEPARENT)?.split('-');
     let mut hex = |length| {
         fields.next().filter(|it| it.len() == length && it.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f')))
     };
@@ -135,7 +162,7 @@ fn parent_in(headers: &Headers) -> Option<SpanContext> {
         return None;
     }
     let flags = TraceFlags::new(u8::from_str_radix(flags, 16).ok()?) & TraceFlags::SAMPLED;
-    let state = header("tracestate").and_then(|state| state.parse().ok()).unwrap_or_default();
+    let state = header(TRACESTATE).and_then(|state| state.parse().ok()).unwrap_or_default();
     let parent = SpanContext::new(TraceId::from_hex(trace).ok()?, SpanId::from_hex(span).ok()?, flags, true, state);
     parent.is_valid().then_some(parent)
 }

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::outage::Vigil;
 use super::{Outage, Outgoing};
+use crate::telemetry::spans::Publishing;
 use crate::{Code, Delivery, Failure, Name, Payload, Queue, Result};
 
 /// How much longer the worker drains than publishing goes on, so that it never fails a message that was cut short.
@@ -196,6 +197,7 @@ struct Spell<D> {
 
 impl<D: Destination> Spell<D> {
     async fn publish(self: Arc<Self>, batch: Vec<Delivery<Payload>>) -> Vec<Result<(), Failure>> {
+        let spans = Publishing::start(&self.queue, &batch);
         let messages: Vec<_> = batch.into_iter().map(|delivery| Outgoing::new(&self.queue, delivery)).collect();
         let given_back = || vec![Err(Failure::UNSTARTED); messages.len()];
         if self.ending.is_cancelled() {
@@ -204,6 +206,7 @@ impl<D: Destination> Spell<D> {
         let Some(results) = self.cut.run_until_cancelled(self.destination.publish_all(&messages)).await else {
             return given_back();
         };
+        spans.end(&results);
         if results.iter().any(|result| !matches!(result, Err(PublishError::Outage(_)))) {
             self.answered.notify_one();
         }

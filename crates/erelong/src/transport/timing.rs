@@ -1,5 +1,7 @@
 //! When an incoming message becomes visible.
 
+use std::sync::atomic::Ordering;
+
 use erelong_core::quote;
 
 use super::header::{VISIBLE_AFTER, VISIBLE_AFTER_DELAY, X_DELAY};
@@ -74,6 +76,7 @@ fn read_instant(text: &str) -> Result<Option<Time>> {
     if text.parse::<jiff::civil::Date>().is_ok_and(|date| date.year() > 9998) || text.starts_with("9999-12-31T") {
         return Err(Error::invalid(format!("{VISIBLE_AFTER}: {} is past the year 9998; give less", quote(text))));
     }
+    crate::telemetry::INVALID_INSTANTS.fetch_add(1, Ordering::Relaxed);
     tracing::warn!(value = %quote(text), "a message's {VISIBLE_AFTER} is not an ISO 8601 instant, and is passed over");
     Ok(None)
 }

@@ -68,6 +68,16 @@ fn a_command_that_is_taken_back_or_repeated_counts_nothing() {
 }
 
 #[test]
+fn a_visible_after_that_is_no_instant_is_counted() {
+    let server = Server::manual();
+    let client = server.client();
+    for instant in ["2030-01-01T00:00:00Z", "tomorrow", "2030-13-01T00:00:00Z"] {
+        client.with_header("litebus-visible-after", instant).post("/v1/queues/q/ingress", "{}").ok();
+    }
+    assert_eq!(client.scrape().value("erelong_ingress_invalid_visible_after_total"), 2.0);
+}
+
+#[test]
 fn lateness_runs_from_the_due_time_to_the_first_lease_only() {
     let server = Server::manual();
     let client = server.client();
