@@ -12,7 +12,7 @@ pub const BATCH_MAX: usize = 1000;
 pub const HEADERS_MAX: usize = 64;
 /// The most bytes in one message's header names and values together.
 pub const HEADER_BYTES_MAX: usize = 16 << 10;
-/// The longest message key or idempotency key.
+/// The longest message key, group or idempotency key.
 pub const KEY_BYTES_MAX: usize = 512;
 /// The length at which a failure's text is cut.
 pub const ERROR_BYTES_MAX: usize = 4 << 10;

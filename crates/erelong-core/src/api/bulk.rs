@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::json::{present, present_batch};
-use crate::{Error, Interval, Result, Selector, StatusFilter, Time};
+use crate::{Error, Group, Interval, Result, Selector, StatusFilter, Time};
 
 /// Dead messages to start again, with no attempts used.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +43,8 @@ struct Fields {
     #[serde(deserialize_with = "present_batch")]
     ids: Option<Vec<String>>,
     #[serde(deserialize_with = "present")]
+    group: Option<Group>,
+    #[serde(deserialize_with = "present")]
     header: Option<String>,
     #[serde(deserialize_with = "present")]
     error: Option<String>,
@@ -62,8 +64,10 @@ struct Fields {
 
 impl From<Fields> for Redrive {
     fn from(fields: Fields) -> Self {
-        let Fields { status, ids, header, error, due_from, due_before, finished_from, finished_before, .. } = fields;
-        let selector = Selector { status, ids, header, error, due_from, due_before, finished_from, finished_before };
+        let Fields { status, ids, group, header, error, due_from, due_before, finished_from, finished_before, .. } =
+            fields;
+        let selector =
+            Selector { status, ids, group, header, error, due_from, due_before, finished_from, finished_before };
         Self { selector, all: fields.all, dry_run: fields.dry_run, spread: fields.spread }
     }
 }

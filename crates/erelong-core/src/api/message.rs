@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::json::present;
 use crate::tables::Weight;
 use crate::values::PayloadFields;
-use crate::{Error, Headers, Interval, Key, MessageId, Name, Payload, Result, Time, Token, Visibility};
+use crate::{Error, Group, Headers, Interval, Key, MessageId, Name, Payload, Result, Time, Token, Visibility};
 
 /// Where a message is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -17,13 +17,13 @@ use crate::{Error, Headers, Interval, Key, MessageId, Name, Payload, Result, Tim
 pub enum Status {
     /// Not yet due.
     Scheduled = 0,
-    /// Due, and waiting for a worker.
+    /// Due, and waiting for a worker or for its turn in its group.
     Ready = 1,
     /// Held by a worker.
     Leased = 2,
     /// Done.
     Completed = 3,
-    /// Out of attempts or given up on, and kept until it is redriven or purged.
+    /// Out of attempts, expired or given up on, and kept until it is redriven or purged.
     Dead = 4,
     /// Called off.
     Cancelled = 5,
@@ -63,10 +63,16 @@ pub struct Message {
     pub headers: Headers,
     /// The key it was sent with.
     pub key: Option<Key>,
+    /// The group it was sent with.
+    pub group: Option<Group>,
+    /// The message that holds its group, while this one is ready and waits behind it.
+    pub held_by: Option<MessageId>,
     /// When it was stored.
     pub created_at: Time,
     /// The earliest it may be leased, once it has been given a time or retried.
     pub visible_after: Option<Time>,
+    /// From when it is never leased.
+    pub expires_at: Option<Time>,
     /// How many leases it has used.
     pub attempts: u32,
     /// Why it last failed.
@@ -84,7 +90,8 @@ impl Message {
     pub(crate) fn wire_bytes_max(&self) -> usize {
         let text = self.headers.bytes() + self.headers.len() + self.last_error.as_ref().map_or(0, String::len);
         let key = self.key.as_ref().map_or(0, |key| 2 * key.as_str().len());
-        Weight::ENVELOPE_BYTES + self.payload.as_ref().map_or(0, Payload::wire_bytes) + 6 * text + key
+        let group = self.group.as_ref().map_or(0, |group| 2 * group.as_str().len());
+        Weight::ENVELOPE_BYTES + self.payload.as_ref().map_or(0, Payload::wire_bytes) + 6 * text + key + group
     }
 }
 
@@ -100,8 +107,11 @@ struct MessageFields {
     #[serde(default)]
     headers: Headers,
     key: Option<Key>,
+    group: Option<Group>,
+    held_by: Option<MessageId>,
     created_at: Time,
     visible_after: Option<Time>,
+    expires_at: Option<Time>,
     attempts: u32,
     last_error: Option<String>,
     finished_at: Option<Time>,
@@ -122,8 +132,11 @@ impl TryFrom<MessageFields> for Message {
                 .map(|it| it.padded(fields.payload_padding)),
             headers: fields.headers,
             key: fields.key,
+            group: fields.group,
+            held_by: fields.held_by,
             created_at: fields.created_at,
             visible_after: fields.visible_after,
+            expires_at: fields.expires_at,
             attempts: fields.attempts,
             last_error: fields.last_error,
             finished_at: fields.finished_at,
@@ -149,8 +162,11 @@ impl Serialize for Message {
         }
         optional(&mut map, "headers", Some(&self.headers).filter(|headers| !headers.is_empty()))?;
         optional(&mut map, "key", self.key.as_ref())?;
+        optional(&mut map, "group", self.group.as_ref())?;
+        optional(&mut map, "held_by", self.held_by)?;
         map.serialize_entry("created_at", &self.created_at)?;
         optional(&mut map, "visible_after", self.visible_after)?;
+        optional(&mut map, "expires_at", self.expires_at)?;
         map.serialize_entry("attempts", &self.attempts)?;
         optional(&mut map, "last_error", self.last_error.as_ref())?;
         optional(&mut map, "finished_at", self.finished_at)?;

@@ -33,6 +33,6 @@ pub use request::{Chore, Command, Query, Request};
 pub use saga::{Blocked, BlockedFilter, Saga, SagaFilter, SagaPage, SagaPhase, SagaWrite};
 pub use selector::{Selector, StatusFilter};
 pub use send::{Body, NewMessage, OnConflict, Outcome, SendReply, SendRequest, Sent};
-pub use settings::{Backoff, BackoffChange, QueueKind, Settings, SettingsChange};
+pub use settings::{Backoff, BackoffChange, QueueKind, Rate, Settings, SettingsChange};
 pub use sweep::{DueKey, DuePage, DueSaga, Expired, Expiry, SweepCursor};
 pub use timeout::Timeout;

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Body, Code, Command, Error, Headers, Interval, Key, LeaseRequest, Name, NewMessage, OnConflict, Payload, Request,
-    Result, SendRequest, Settlement, Time, Token, Visibility, limits,
+    Body, Code, Command, Error, Group, Headers, Interval, Key, LeaseRequest, Name, NewMessage, OnConflict, Payload,
+    Request, Result, SendRequest, Settlement, Time, Token, Visibility, limits,
 };
 
 /// The most that a packed request takes. Only text that JSON must escape can push a checked request past it.
@@ -21,7 +21,8 @@ mod form {
 }
 
 /// What comes before each payload of a send: whether it is JSON, its length, and the rest of the message.
-type MessageHead = (bool, usize, Headers, Option<Key>, (Option<Time>, Option<Interval>), OnConflict);
+type MessageHead =
+    (bool, usize, Headers, (Option<Key>, Option<Group>), (Option<Time>, Option<Interval>), Option<Time>, OnConflict);
 
 impl Request {
     /// Appends the request to `bytes`. Payloads are copied as they are.
@@ -31,9 +32,10 @@ impl Request {
             (_, Command::Send { queue, request } | Command::Ingest { queue, request, .. }) => {
                 bytes.reserve(request.bytes() + 16 * request.messages.len());
                 put(bytes, &(queue, request.messages.len()));
-                for NewMessage { body: Body { payload, headers, key }, visibility, on_conflict } in &request.messages {
-                    let length = payload.as_bytes().len();
-                    put(bytes, &(payload.is_json(), length, headers, key, visibility.to_fields(), on_conflict));
+                for NewMessage { body, visibility, expires_at, on_conflict } in &request.messages {
+                    let Body { payload, headers, key, group } = body;
+                    let (length, times) = (payload.as_bytes().len(), visibility.to_fields());
+                    put(bytes, &(payload.is_json(), length, headers, (key, group), times, expires_at, on_conflict));
                     bytes.extend_from_slice(payload.as_bytes());
                 }
             }
@@ -58,10 +60,13 @@ impl Request {
                 let (queue, count): (Name, usize) = take(rest)?;
                 let mut messages = Vec::with_capacity(count.min(limits::BATCH_MAX));
                 for _ in 0..count {
-                    let (is_json, length, headers, key, (at, after), on_conflict): MessageHead = take(rest)?;
+                    let (is_json, length, headers, (key, group), (at, after), expires_at, on_conflict): MessageHead =
+                        take(rest)?;
                     let payload = rest.split_off(..length).ok_or_else(|| unreadable("a payload is cut short"))?;
-                    let body = Body { payload: Payload::from_stored(bytes.slice_ref(payload), is_json), headers, key };
-                    messages.push(NewMessage { body, visibility: Visibility::from_fields(at, after)?, on_conflict });
+                    let payload = Payload::from_stored(bytes.slice_ref(payload), is_json);
+                    let (body, visibility) =
+                        (Body { payload, headers, key, group }, Visibility::from_fields(at, after)?);
+                    messages.push(NewMessage { body, visibility, expires_at, on_conflict });
                 }
                 let request = SendRequest { messages };
                 match form {
@@ -151,7 +156,7 @@ mod tests {
         let complete = Settlement { complete: vec!["A".repeat(20).parse().unwrap()], ..Settlement::default() };
 
         for (command, bytes) in [
-            (send(vec![message]), &b"\x01\0\x01\x01q\x01\x01\x02\x01\x01a\x01b\0\0\x01\x05\0[]"[..]),
+            (send(vec![message]), &b"\x01\0\x01\x01q\x01\x01\x02\x01\x01a\x01b\0\0\0\x01\x05\0\0[]"[..]),
             (Command::Lease { queue: queue.clone(), request: LeaseRequest::default() }, b"\x01\0\x02\x01q\x01\0\0"),
             (
                 Command::Settle { queue: queue.clone(), request: complete },
@@ -168,7 +173,8 @@ mod tests {
     fn a_send_comes_back_whole_and_shares_the_bytes_it_was_read_from() {
         let keyed = NewMessage::new(Payload::binary(vec![0, 255])).key("k".parse().unwrap()).at(Time::MAX);
         let far = NewMessage::new(Payload::binary("")).after(Interval::from_micros(u64::MAX));
-        let command = send(vec![keyed.on_conflict(OnConflict::Replace), far]);
+        let command =
+            send(vec![keyed.on_conflict(OnConflict::Replace), far.group("g".parse().unwrap()).expires_at(Time::MAX)]);
         let bytes = packed(command.clone());
 
         let unpacked = Request::unpack(&bytes).unwrap().command;

@@ -28,8 +28,10 @@ pub struct Counts {
     pub pending: u64,
     /// Not yet due.
     pub scheduled: u64,
-    /// Due, and waiting for a worker.
+    /// Due, and waiting for a worker or for their turn in a group.
     pub ready: u64,
+    /// Those of the ready ones that wait behind the holder of their group.
+    pub held: u64,
     /// Held by workers.
     pub leased: u64,
     /// Done, and still kept.
@@ -40,10 +42,10 @@ pub struct Counts {
     pub cancelled: u64,
 }
 
-/// From a count for each of [`Status::ALL`].
+/// From a count for each of [`Status::ALL`], with none held.
 impl From<[u64; 6]> for Counts {
     fn from([scheduled, ready, leased, completed, dead, cancelled]: [u64; 6]) -> Self {
-        Self { pending: scheduled + ready, scheduled, ready, leased, completed, dead, cancelled }
+        Self { pending: scheduled + ready, scheduled, ready, held: 0, leased, completed, dead, cancelled }
     }
 }
 

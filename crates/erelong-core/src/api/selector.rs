@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::error::quote;
 use crate::json::{self, present, present_batch};
 use crate::limits::check_batch;
-use crate::{Error, Result, Status, Time};
+use crate::{Error, Group, Result, Status, Time};
 
 /// A status to select by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,9 @@ pub struct Selector {
     /// Has one of these ids. An empty list selects nothing.
     #[serde(deserialize_with = "present_batch", skip_serializing_if = "Option::is_none")]
     pub ids: Option<Vec<String>>,
+    /// Is in this group.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
     /// Has this header, written `NAME:VALUE`.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub header: Option<String>,
@@ -109,6 +112,11 @@ impl Selector {
     /// Selects by id alone.
     pub fn ids(ids: impl IntoIterator<Item: ToString>) -> Self {
         Self { ids: Some(ids.into_iter().map(|id| id.to_string()).collect()), ..Self::default() }
+    }
+
+    /// Selects by group alone.
+    pub fn group(group: Group) -> Self {
+        Self { group: Some(group), ..Self::default() }
     }
 
     pub(crate) fn check(&self) -> Result<()> {

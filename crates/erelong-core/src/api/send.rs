@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use crate::json::{objects, present};
 use crate::limits::{REQUEST_BYTES_MAX, check_batch};
 use crate::values::PayloadFields;
-use crate::{Code, Error, Headers, Interval, Key, MessageId, Payload, Result, Time, Visibility};
+use crate::{Code, Error, Group, Headers, Interval, Key, MessageId, Payload, Result, Time, Visibility};
 
 /// The part of a message that leases and retries never change.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,13 +18,14 @@ pub struct Body {
     pub headers: Headers,
     /// What makes it unique in its queue.
     pub key: Option<Key>,
+    /// The messages of its queue with which it runs one at a time, in order.
+    pub group: Option<Group>,
 }
 
 impl Body {
     /// The most bytes that it takes in JSON, where one byte of a header can take six.
     pub fn wire_bytes_max(&self) -> usize {
-        let key = self.key.as_ref().map_or(0, |key| 2 * key.as_str().len());
-        self.payload.wire_bytes() + 6 * (self.headers.bytes() + self.headers.len()) + key
+        self.payload.wire_bytes() + 6 * (self.headers.bytes() + self.headers.len()) + 2 * self.label_bytes()
     }
 
     /// Checks the limits on its payload and headers.
@@ -33,9 +34,14 @@ impl Body {
         self.headers.check().map_err(|error| error.in_field("headers"))
     }
 
-    /// The bytes of its payload, headers and key.
+    /// The bytes of its payload, headers, key and group.
     pub fn bytes(&self) -> usize {
-        self.payload.as_bytes().len() + self.headers.bytes() + self.key.as_ref().map_or(0, |key| key.as_str().len())
+        self.payload.as_bytes().len() + self.headers.bytes() + self.label_bytes()
+    }
+
+    fn label_bytes(&self) -> usize {
+        self.key.as_ref().map_or(0, |key| key.as_str().len())
+            + self.group.as_ref().map_or(0, |group| group.as_str().len())
     }
 }
 
@@ -44,10 +50,12 @@ impl Body {
 #[serde(try_from = "NewMessageFields")]
 #[non_exhaustive]
 pub struct NewMessage {
-    /// Its payload, headers and key.
+    /// Its payload, headers, key and group.
     pub body: Body,
     /// When it may first be leased.
     pub visibility: Visibility,
+    /// From when it is dead instead of leased.
+    pub expires_at: Option<Time>,
     /// What happens if its key is taken.
     pub on_conflict: OnConflict,
 }
@@ -61,7 +69,8 @@ pub enum OnConflict {
     Error,
     /// Any payload is a duplicate.
     Keep,
-    /// A pending message takes the new payload, headers and time. Any other gives up its key to a new message.
+    /// A pending message takes the new payload, headers, time and expiry, and keeps its group. Any other gives up its
+    /// key to a new message.
     Replace,
 }
 
@@ -69,8 +78,9 @@ impl NewMessage {
     /// A message that is visible at once.
     pub fn new(payload: Payload) -> Self {
         Self {
-            body: Body { payload, headers: Headers::default(), key: None },
+            body: Body { payload, headers: Headers::default(), key: None, group: None },
             visibility: Visibility::Immediate,
+            expires_at: None,
             on_conflict: OnConflict::Error,
         }
     }
@@ -91,6 +101,17 @@ impl NewMessage {
         self
     }
 
+    /// Puts it in a group, whose messages run one at a time, in order.
+    pub fn group(mut self, group: Group) -> Self {
+        self.body.group = Some(group);
+        self
+    }
+
+    /// Has it die at `time`, unless a worker has it then or has finished it.
+    pub fn expires_at(self, time: impl Into<Time>) -> Self {
+        Self { expires_at: Some(time.into()), ..self }
+    }
+
     /// Sets what happens if its key is taken.
     pub fn on_conflict(self, on_conflict: OnConflict) -> Self {
         Self { on_conflict, ..self }
@@ -102,9 +123,14 @@ impl NewMessage {
         self
     }
 
-    /// Checks what can be known without a store: sizes, counts and the key.
+    /// Checks what can be known without a store: sizes, counts, the key and the group.
     pub fn check(&self) -> Result<()> {
         self.body.check()?;
+        if self.body.group.as_ref().is_some_and(Group::is_reserved) {
+            return Err(Error::invalid(
+                "group: groups that start with \"erelong:\" are the engine's own; choose another",
+            ));
+        }
         match &self.body.key {
             Some(key) if key.is_reserved() => {
                 Err(Error::invalid("key: keys that start with \"erelong:\" are the engine's own; choose another"))
@@ -130,6 +156,8 @@ struct NewMessageFields {
     after: Option<Interval>,
     key: Option<Key>,
     on_conflict: Option<OnConflict>,
+    group: Option<Group>,
+    expires_at: Option<Time>,
 }
 
 impl TryFrom<NewMessageFields> for NewMessage {
@@ -138,8 +166,9 @@ impl TryFrom<NewMessageFields> for NewMessage {
     fn try_from(fields: NewMessageFields) -> Result<Self> {
         let payload = PayloadFields(fields.payload, fields.payload_base64).required()?;
         Ok(Self {
-            body: Body { payload, headers: fields.headers.unwrap_or_default(), key: fields.key },
+            body: Body { payload, headers: fields.headers.unwrap_or_default(), key: fields.key, group: fields.group },
             visibility: Visibility::from_fields(fields.at, fields.after)?,
+            expires_at: fields.expires_at,
             on_conflict: fields.on_conflict.unwrap_or_default(),
         })
     }
@@ -163,6 +192,12 @@ impl Serialize for NewMessage {
         if self.on_conflict != OnConflict::Error {
             map.serialize_entry("on_conflict", &self.on_conflict)?;
         }
+        if let Some(group) = &self.body.group {
+            map.serialize_entry("group", group)?;
+        }
+        if let Some(time) = self.expires_at {
+            map.serialize_entry("expires_at", &time)?;
+        }
         map.end()
     }
 }
@@ -177,7 +212,7 @@ pub struct SendRequest {
 }
 
 impl SendRequest {
-    /// The bytes of all payloads, headers and keys.
+    /// The bytes of all payloads, headers, keys and groups.
     pub fn bytes(&self) -> usize {
         self.messages.iter().map(|message| message.body.bytes()).sum()
     }

@@ -34,6 +34,12 @@ pub struct Settings {
     /// How many pending messages make the queue refuse sends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_pending: Option<u64>,
+    /// How many of its messages may be leased at once. 0 pauses the queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_leased: Option<u64>,
+    /// How fast its messages may be leased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<Rate>,
 }
 
 impl Default for Settings {
@@ -45,7 +51,31 @@ impl Default for Settings {
             backoff: Backoff::default(),
             keep_finished: Interval::from_secs(24 * 3600),
             max_pending: None,
+            max_leased: None,
+            rate: None,
         }
+    }
+}
+
+/// At most `limit` messages are leased in any stretch of time as long as `per`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rate {
+    /// How many, from 1.
+    pub limit: u64,
+    /// In how long, from 1 ms.
+    pub per: Interval,
+}
+
+impl Rate {
+    fn check(self) -> Result<()> {
+        if self.limit == 0 {
+            return Err(Error::invalid("rate.limit: 0 is out of range; give 1 or more, or pause with max_leased 0"));
+        }
+        if self.per < Interval::from_millis(1) {
+            return Err(Error::invalid(format!("rate.per: {} is too short; give 1ms or more", self.per)));
+        }
+        Ok(())
     }
 }
 
@@ -79,12 +109,16 @@ pub struct SettingsChange {
     pub lease: Option<Option<Interval>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub max_attempts: Option<Option<u32>>,
-    #[serde(deserialize_with = "backoff_object", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "object_or_null", skip_serializing_if = "Option::is_none")]
     pub backoff: Option<Option<BackoffChange>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub keep_finished: Option<Option<Interval>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub max_pending: Option<Option<u64>>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub max_leased: Option<Option<u64>>,
+    #[serde(deserialize_with = "object_or_null", skip_serializing_if = "Option::is_none")]
+    pub rate: Option<Option<Rate>>,
 }
 
 /// Changes to a [`Backoff`], in the manner of [`SettingsChange`].
@@ -102,7 +136,9 @@ pub struct BackoffChange {
     pub jitter: Option<Option<f64>>,
 }
 
-fn backoff_object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<BackoffChange>>, D::Error> {
+fn object_or_null<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Option<T>>, D::Error> {
     Ok(Some(Option::deserialize(deserializer)?.map(|Object(change)| change)))
 }
 
@@ -122,12 +158,15 @@ impl Settings {
             backoff: changed(backoff, self.backoff, default.backoff),
             keep_finished: changed(change.keep_finished, self.keep_finished, default.keep_finished),
             max_pending: change.max_pending.unwrap_or(self.max_pending),
+            max_leased: change.max_leased.unwrap_or(self.max_leased),
+            rate: change.rate.unwrap_or(self.rate),
         };
         check_lease(settings.lease)?;
         if settings.max_attempts == 0 {
             return Err(Error::invalid("max_attempts: 0 would allow no delivery; give 1 or more"));
         }
         settings.backoff.check()?;
+        settings.rate.map_or(Ok(()), Rate::check)?;
         Ok(settings)
     }
 }

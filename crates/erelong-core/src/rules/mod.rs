@@ -16,6 +16,6 @@ mod stamp;
 
 pub use clock::manual_time;
 pub use dispatch::{Applied, apply, read};
-pub use messages::{Leases, Progress};
+pub use messages::{Leases, Limit, Progress};
 pub(crate) use receipt::Ticket;
 pub use stamp::Stamp;

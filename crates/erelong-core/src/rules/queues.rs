@@ -1,11 +1,11 @@
 //! Creating, showing, changing and deleting queues.
 
 use super::Stamp;
-use super::messages::catch_up;
+use super::messages::{catch_up, forget_leases, held_count};
 use super::stamp::Draw;
 use crate::access::{Action, Identity, Scope};
 use crate::tables::{Queue, ReadTables, Tables};
-use crate::{Code, Name, Paging, QueueInfo, QueuePage, Result, Seq, Settings, SettingsChange, Status, Time};
+use crate::{Code, Name, Paging, QueueInfo, QueuePage, Result, Settings, SettingsChange, Time};
 
 pub(super) async fn find(tables: &mut impl ReadTables, name: &Name) -> Result<Queue> {
     tables.queue_named(name).await?.ok_or_else(|| {
@@ -21,16 +21,20 @@ pub(super) async fn find_or_create(tables: &mut impl Tables, stamp: Stamp, name:
 }
 
 async fn describe(tables: &mut impl ReadTables, queue: Queue) -> Result<QueueInfo> {
-    let counts = tables.counts(queue.id).await?;
-    let ready_since = if counts.ready == 0 { None } else { ready_since(tables, &queue).await? };
-    Ok(QueueInfo { counts, ready_since, name: queue.name, settings: queue.settings })
+    let mut counts = tables.counts(queue.id).await?;
+    let mut since = None;
+    if counts.ready > 0 {
+        counts.held = held_count(tables, queue.id).await?.min(counts.ready);
+        since = ready_since(tables, &queue).await?;
+    }
+    Ok(QueueInfo { counts, ready_since: since, name: queue.name, settings: queue.settings })
 }
 
 /// Looks only at the front of the line, so a backlog does not slow it. A retry keeps its place there with a new time,
 /// so the first message alone would say too little.
 async fn ready_since(tables: &mut impl ReadTables, queue: &Queue) -> Result<Option<Time>> {
     const FRONT: usize = 16;
-    let front = tables.scan(queue.id, &[Status::Ready], 0..Seq::MAX, FRONT).await?;
+    let front = tables.first_ready(queue.id, FRONT).await?;
     Ok(front.iter().map(|row| row.state.due_at()).min())
 }
 
@@ -86,6 +90,9 @@ pub(super) async fn configure(
     let mut queue = find_or_create(tables, stamp, name).await?;
     // Leases that have already run out are judged by the settings they ran out under.
     catch_up(tables, &queue, stamp.now).await?;
+    if queue.settings.rate.is_some() && change.rate == Some(None) {
+        forget_leases(tables, queue.id).await?;
+    }
     queue.settings = queue.settings.with(change)?;
     tables.save_queue(&queue).await?;
     describe(tables, queue).await
@@ -101,6 +108,9 @@ pub(super) async fn delete(tables: &mut impl Tables, now: Time, name: &Name) -> 
         return Err(Code::WrongStatus.because(format!(
             "queue {name} still has {pending} pending, {leased} leased and {dead} dead messages; finish or purge them first"
         )));
+    }
+    if queue.settings.rate.is_some() {
+        forget_leases(tables, queue.id).await?;
     }
     tables.save_queue(&Queue { deleted: true, ..queue }).await?;
     Ok(info)

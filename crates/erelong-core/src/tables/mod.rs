@@ -3,9 +3,14 @@
 //! Calls take batches, so that an implementation can keep neighbouring messages together. Lists of [`Seq`] and [`Row`]
 //! are always in rising order without repeats. A command sees its own writes; if it fails, the store takes all of
 //! them back.
+//!
+//! Groups and rates are kept in records whose keys start with the queue's id, and only commands on that queue touch
+//! them. A store runs such commands one at a time for each queue, except those for which
+//! [`keeps_groups`](Tables::keeps_groups) is false.
 
 #![expect(async_fn_in_trait, reason = "the rules are generic, so their futures are `Send` when the tables' are")]
 
+mod group;
 mod queue;
 mod record;
 mod state;
@@ -13,6 +18,7 @@ mod state;
 use std::ops::Range;
 
 use bytes::Bytes;
+pub use group::{GroupId, Membership, Turn};
 pub use queue::{Queue, Timer, Timetable};
 pub use record::{Family, RecordKey};
 pub(crate) use record::{decode, encode, load, save};
@@ -23,7 +29,7 @@ use crate::{Body, Counts, Key, Name, QueueId, Result, Seq, Settings, Status, Tim
 /// The parts of a message that are too large to keep in its [`State`].
 #[derive(Clone, Debug)]
 pub struct Content {
-    /// Its payload, headers and key.
+    /// Its payload, headers, key and group.
     pub body: Body,
     /// Its failure's text, if its state says [`LastError::Text`].
     pub error: Option<String>,
@@ -61,14 +67,18 @@ pub trait ReadTables {
     /// The first `limit` queues by name, from `from` on, without deleted ones.
     async fn queues(&mut self, from: Option<&Name>, limit: usize) -> Result<Vec<Queue>>;
 
-    /// How many of a queue's messages are stored with each status.
+    /// How many of a queue's messages are stored with each [`State::status`]. The rules fill in [`Counts::held`].
     async fn counts(&mut self, queue: QueueId) -> Result<Counts>;
 
     /// Those of `seqs` that exist.
     async fn rows(&mut self, queue: QueueId, seqs: &[Seq]) -> Result<Vec<Row>>;
 
     /// The first `limit` messages in `seqs` that are stored with one of `statuses`. Others must not slow it.
+    /// [`Status::Ready`] covers [`Phase::Held`].
     async fn scan(&mut self, queue: QueueId, statuses: &[Status], seqs: Range<Seq>, limit: usize) -> Result<Vec<Row>>;
+
+    /// The first `limit` messages that are stored as [`Phase::Ready`]. Those in [`Phase::Held`] must not slow it.
+    async fn first_ready(&mut self, queue: QueueId, limit: usize) -> Result<Vec<Row>>;
 
     /// The content of each of `rows`.
     async fn contents(&mut self, queue: QueueId, rows: &[Row]) -> Result<Vec<Content>>;
@@ -79,6 +89,14 @@ pub trait ReadTables {
 
 /// A store's tables, as one command changes them.
 pub trait Tables: ReadTables {
+    /// Whether this command may touch the records of groups, which needs the queue to itself.
+    ///
+    /// If not, a send, completion or cancel stores only its own messages, in states whose [`State::timer`] is due at
+    /// once. Upkeep or the next lease then files them or frees their groups. No other command may run that way.
+    fn keeps_groups(&self) -> bool {
+        true
+    }
+
     /// Writes a record, or with `None` deletes it.
     async fn set_record(&mut self, key: &RecordKey, value: Option<&[u8]>) -> Result<()>;
 
@@ -132,7 +150,8 @@ pub trait Tables: ReadTables {
     /// Up to about `limit` messages whose [`State::timer`] is `timer` at or before `until`, the earliest among them.
     async fn due(&mut self, queue: QueueId, timer: Timer, until: Time, limit: usize) -> Result<Vec<Row>>;
 
-    /// The first `limit` messages that are stored as ready, or whose time or lease ran out at or before `until`.
+    /// The first `limit` messages that are stored as [`Phase::Ready`], or whose [`State::timer`] is
+    /// [`Timer::Visible`] or [`Timer::Lapse`] at or before `until`. Those in [`Phase::Held`] must not slow it.
     /// `None` if so many have run out that upkeep must first store that.
     async fn visible(&mut self, queue: QueueId, until: Time, limit: usize) -> Result<Option<Vec<Row>>>;
 

@@ -32,24 +32,28 @@ impl Queue {
 /// The kinds of time by which messages are indexed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timer {
-    /// When a scheduled message becomes ready.
+    /// When a scheduled message becomes ready or expires, or at once if it is yet to be filed in its group.
     Visible = 0,
-    /// When a lease runs out.
+    /// When a lease runs out, or at once if a finished message is yet to leave its group.
     Lapse = 1,
     /// When a message was completed or cancelled.
     Finished = 2,
+    /// When a ready or held message expires.
+    Expiry = 3,
 }
 
 impl Timer {
     /// Every timer, in the order of their numbers.
-    pub const ALL: [Self; 3] = [Self::Visible, Self::Lapse, Self::Finished];
+    pub const ALL: [Self; 4] = [Self::Visible, Self::Lapse, Self::Finished, Self::Expiry];
+    /// Those at which a message's state changes.
+    pub const CHANGES: [Self; 3] = [Self::Lapse, Self::Expiry, Self::Visible];
 }
 
 /// When a queue's messages next need upkeep.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Timetable {
     /// The earliest time of each [`Timer`].
-    pub earliest: [Option<Time>; 3],
+    pub earliest: [Option<Time>; Timer::ALL.len()],
     /// The latest [`State::assumes`](super::State::assumes) stored. A clock that is before this has gone back.
     pub assumed: Option<Time>,
     /// Where to go on correcting states after the clock went back.
@@ -57,9 +61,9 @@ pub struct Timetable {
 }
 
 impl Timetable {
-    /// When the next message becomes ready or the next lease runs out.
+    /// When the next message becomes ready or expires, or the next lease runs out.
     pub fn next_change(&self) -> Option<Time> {
-        self.earliest[..Timer::Finished as usize].iter().flatten().min().copied()
+        Timer::CHANGES.into_iter().filter_map(|timer| self.earliest[timer as usize]).min()
     }
 
     /// When retention next removes a message of `queue`.

@@ -38,6 +38,14 @@ pub enum Family {
     SagaRecheck = 21,
     /// When finished sagas are removed.
     SagaRemoval = 22,
+    /// Each group's first message and the few after it, by queue and group.
+    Group = 24,
+    /// The rest of long lines, by queue, group and message.
+    GroupLine = 25,
+    /// How many messages wait behind a holder, by queue.
+    HeldCount = 26,
+    /// The leases that count against a rate, by queue.
+    RecentLeases = 27,
     /// The protected identity. This family and the next three are version 1 of journals; another takes new numbers.
     JournalIdentity = 32,
     /// The list of journals.
@@ -61,7 +69,7 @@ impl Family {
 
     /// Whether it can hold millions of records whose keys are in no useful order.
     pub fn is_scattered(self) -> bool {
-        matches!(self, Self::Receipt | Self::Saga | Self::SagaPart | Self::SagaBlocked)
+        matches!(self, Self::Group | Self::GroupLine | Self::Receipt | Self::Saga | Self::SagaPart | Self::SagaBlocked)
     }
 }
 

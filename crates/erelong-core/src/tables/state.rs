@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use super::Timer;
+use super::{Membership, Timer, Turn};
 use crate::limits::REQUEST_BYTES_MAX;
 use crate::{Body, Interval, Seq, Status, Time};
 
@@ -15,15 +15,23 @@ pub struct Row {
     pub state: State,
 }
 
-/// Everything that the rules decide by. Messages that were sent, leased and settled together have equal states.
+/// Everything that the rules decide by. Messages that were sent, leased and settled together have equal states,
+/// apart from their groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct State {
     /// Where it is in its life.
     pub phase: Phase,
     /// When it was stored.
     pub created_at: Time,
-    /// The earliest it may be leased. A scheduled message always has one.
+    /// The earliest it may be leased. A scheduled message lacks it only while it is yet to be filed in its group.
     pub visible_after: Option<Time>,
+    /// From when it is never leased.
+    pub expires_at: Option<Time>,
+    /// Its group, if its body names one.
+    ///
+    /// A sender that cannot run the rules stores a grouped message as [`Phase::Scheduled`] and [`Turn::Outside`], even
+    /// if it is due. To replace one, it stores [`Phase::Scheduled`] and leaves this, and the body's group, as they are.
+    pub group: Option<Membership>,
     /// The leases it has used.
     pub attempts: u32,
     /// The nonce of the lease whose token is still good.
@@ -42,10 +50,21 @@ pub struct State {
 pub enum Phase {
     Scheduled,
     Ready,
-    Leased { until: Time, length: Interval },
-    Completed { at: Time },
-    Dead { at: Time },
-    Cancelled { at: Time },
+    /// Due, but behind another message of its group. It is counted and listed as ready, and hidden from leases.
+    Held,
+    Leased {
+        until: Time,
+        length: Interval,
+    },
+    Completed {
+        at: Time,
+    },
+    Dead {
+        at: Time,
+    },
+    Cancelled {
+        at: Time,
+    },
 }
 
 /// Why a message last failed.
@@ -55,6 +74,8 @@ pub enum LastError {
     None,
     /// Its last lease ran out.
     LeaseExpired,
+    /// Its `expires_at` came.
+    Expired,
     /// A worker's text, which is stored apart.
     Text(Weight),
 }
@@ -109,7 +130,7 @@ impl State {
     pub fn status(&self) -> Status {
         match self.phase {
             Phase::Scheduled => Status::Scheduled,
-            Phase::Ready => Status::Ready,
+            Phase::Ready | Phase::Held => Status::Ready,
             Phase::Leased { .. } => Status::Leased,
             Phase::Completed { .. } => Status::Completed,
             Phase::Dead { .. } => Status::Dead,
@@ -117,14 +138,29 @@ impl State {
         }
     }
 
-    /// The time by which upkeep must be able to find it.
+    /// Where its group's records have it.
+    #[inline]
+    pub fn turn(&self) -> Turn {
+        self.group.map_or(Turn::Outside, |membership| membership.turn)
+    }
+
+    /// The time by which upkeep must be able to find it. That is when it was created if its group's records are
+    /// behind.
     #[inline]
     pub fn timer(&self) -> Option<(Timer, Time)> {
-        match self.phase {
-            Phase::Scheduled => self.visible_after.map(|time| (Timer::Visible, time)),
-            Phase::Leased { until, .. } => Some((Timer::Lapse, until)),
-            Phase::Completed { at } | Phase::Cancelled { at } => Some((Timer::Finished, at)),
-            Phase::Ready | Phase::Dead { .. } => None,
+        match (self.phase, self.turn()) {
+            (Phase::Scheduled, Turn::Behind | Turn::First) => Some((Timer::Visible, self.created_at)),
+            (Phase::Scheduled, _) => {
+                let due = self.visible_after.unwrap_or(self.created_at);
+                Some((Timer::Visible, self.expires_at.map_or(due, |expiry| expiry.min(due))))
+            }
+            (Phase::Ready | Phase::Held, _) => self.expires_at.map(|time| (Timer::Expiry, time)),
+            (Phase::Leased { until, .. }, _) => Some((Timer::Lapse, until)),
+            (Phase::Completed { at } | Phase::Cancelled { at }, Turn::Outside) => Some((Timer::Finished, at)),
+            (Phase::Dead { .. }, Turn::Outside) => None,
+            (Phase::Completed { .. } | Phase::Cancelled { .. } | Phase::Dead { .. }, _) => {
+                Some((Timer::Lapse, self.created_at))
+            }
         }
     }
 
@@ -132,7 +168,7 @@ impl State {
     #[inline]
     pub fn assumes(&self) -> Option<Time> {
         match self.phase {
-            Phase::Ready => self.visible_after,
+            Phase::Ready | Phase::Held => self.visible_after,
             Phase::Leased { until, length } => Some(until.saturating_sub(length)),
             _ => None,
         }

@@ -14,7 +14,7 @@ pub use id::{MessageId, QueueId, Seq};
 pub use interval::Interval;
 pub use payload::Payload;
 pub(crate) use payload::{PayloadFields, raw_json};
-pub use text::{IdempotencyKey, Key, Name, SagaId};
+pub use text::{Group, IdempotencyKey, Key, Name, SagaId};
 pub use time::Time;
 pub use token::Token;
 pub use visibility::Visibility;

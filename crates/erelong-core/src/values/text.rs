@@ -63,6 +63,11 @@ checked_text! {
 }
 
 checked_text! {
+    /// What makes messages run one at a time, in order: 1 to 512 bytes without control characters.
+    Group, check_key
+}
+
+checked_text! {
     /// A saga's id: 1 to 512 bytes without control characters.
     SagaId, check_key
 }
@@ -72,10 +77,19 @@ checked_text! {
     IdempotencyKey, check_plain_text
 }
 
+const RESERVED_PREFIX: &str = "erelong:";
+
+impl Group {
+    /// Whether this is one of the engine's own groups, which callers may select but not send to.
+    pub fn is_reserved(&self) -> bool {
+        self.0.starts_with(RESERVED_PREFIX)
+    }
+}
+
 impl Key {
     /// Whether this is one of the engine's own keys, which callers may look up but not send.
     pub fn is_reserved(&self) -> bool {
-        self.0.starts_with("erelong:")
+        self.0.starts_with(RESERVED_PREFIX)
     }
 }
 
@@ -91,7 +105,7 @@ fn check_name(text: &str) -> Result<(), &'static str> {
 
 fn check_key(text: &str) -> Result<(), &'static str> {
     if matches!(text, "." | "..") {
-        return Err("cannot be a key or an id, since a URL path cannot carry it; choose another");
+        return Err("cannot be a key, a group or an id, since a URL path cannot carry it; choose another");
     }
     check_plain_text(text)
 }

@@ -10,12 +10,14 @@ use super::selector::SelectorArgs;
 use super::{Connection, output, progress, table};
 
 const EXCERPT_BYTES: usize = 80;
-const COLUMNS: [Column; 7] = [
+const COLUMNS: [Column; 9] = [
     Text("ID"),
     Text("STATUS"),
     Text("DUE"),
     Number("ATTEMPTS"),
     Excerpt("KEY"),
+    Excerpt("GROUP"),
+    Excerpt("HELD BY"),
     Excerpt("PAYLOAD"),
     Excerpt("LAST ERROR"),
 ];
@@ -102,7 +104,7 @@ pub async fn run(Args { queue, mut pages, selector, connection }: Args) -> Resul
     Ok(())
 }
 
-fn row(message: &Message, now: Time) -> [String; 7] {
+fn row(message: &Message, now: Time) -> [String; 9] {
     let excerpt = |text: Option<&str>| text::cut(text.unwrap_or_default(), EXCERPT_BYTES, text::line);
     [
         message.id.to_string(),
@@ -110,6 +112,8 @@ fn row(message: &Message, now: Time) -> [String; 7] {
         time::relative(message.visible_after.unwrap_or(message.created_at), now),
         message.attempts.to_string(),
         excerpt(message.key.as_ref().map(AsRef::as_ref)),
+        excerpt(message.group.as_ref().map(AsRef::as_ref)),
+        message.held_by.map(|holder| holder.to_string()).unwrap_or_default(),
         message.payload.as_ref().map(|payload| text::payload(payload, EXCERPT_BYTES)).unwrap_or_default(),
         excerpt(message.last_error.as_deref()),
     ]

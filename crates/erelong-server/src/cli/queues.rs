@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use erelong_core::{
-    BackoffChange, Command, Counts, Interval, Name, Query, QueueInfo, QueueKind, QueuePage, SettingsChange,
+    BackoffChange, Command, Counts, Interval, Name, Query, QueueInfo, QueueKind, QueuePage, Rate, SettingsChange,
 };
 use indicatif::HumanCount;
 
@@ -72,6 +72,12 @@ struct Changes {
     /// How many pending messages make it refuse sends
     #[arg(long, value_name = "N")]
     max_pending: Option<Setting<u64>>,
+    /// How many messages may be leased at once; 0 pauses the queue
+    #[arg(long, value_name = "N")]
+    max_leased: Option<Setting<u64>>,
+    /// How many may be leased in how long, such as 100/1m
+    #[arg(long, value_name = "N/DURATION", value_parser = rate)]
+    rate: Option<Setting<Rate>>,
 }
 
 /// A value, or none for the default.
@@ -90,6 +96,15 @@ impl<T: FromStr> FromStr for Setting<T> {
 fn finite(text: &str) -> Result<Setting<f64>, &'static str> {
     let setting = text.parse::<Setting<f64>>().ok();
     setting.filter(|setting| setting.0.is_none_or(f64::is_finite)).ok_or("write a number, such as 0.5")
+}
+
+fn rate(text: &str) -> Result<Setting<Rate>> {
+    const FORM: &str = "write it as N/DURATION, such as 100/1m";
+    if text == "default" {
+        return Ok(Setting(None));
+    }
+    let (limit, per) = text.split_once('/').context(FORM)?;
+    Ok(Setting(Some(Rate { limit: limit.parse().context(FORM)?, per: per.parse().context(FORM)? })))
 }
 
 fn kind() -> impl TypedValueParser<Value = Setting<QueueKind>> {
@@ -122,6 +137,8 @@ impl Changes {
             backoff: (backoff != BackoffChange::default()).then_some(Some(backoff)),
             keep_finished: change(self.keep_finished),
             max_pending: change(self.max_pending),
+            max_leased: change(self.max_leased),
+            rate: change(self.rate),
         }
     }
 }
@@ -172,8 +189,11 @@ fn row(QueueInfo { name, settings, counts, .. }: &QueueInfo) -> [String; 8] {
 fn describe(info: &QueueInfo) -> String {
     let [name, kind, scheduled, ready, leased, completed, dead, cancelled] = row(info);
     let (settings, backoff) = (info.settings, info.settings.backoff);
+    let held = if info.counts.held > 0 { format!(" ({} held)", HumanCount(info.counts.held)) } else { String::new() };
+    let or_no_limit = |limit: Option<String>| limit.unwrap_or_else(|| "no limit".to_owned());
+    let paused = if settings.max_leased == Some(0) { " (paused)" } else { "" };
     let counts = format!(
-        "{scheduled} scheduled, {ready} ready, {leased} leased, {completed} completed, \
+        "{scheduled} scheduled, {ready} ready{held}, {leased} leased, {completed} completed, \
          {dead} dead, {cancelled} cancelled"
     );
     let growth = format!("factor {}, jitter {}", backoff.factor, backoff.jitter);
@@ -185,6 +205,8 @@ fn describe(info: &QueueInfo) -> String {
         ("max attempts", settings.max_attempts.to_string()),
         ("backoff", format!("initial {}, max {}, {growth}", backoff.initial, backoff.max)),
         ("keep finished", settings.keep_finished.to_string()),
-        ("max pending", settings.max_pending.map_or("no limit".to_owned(), |max| HumanCount(max).to_string())),
+        ("max pending", or_no_limit(settings.max_pending.map(|max| HumanCount(max).to_string()))),
+        ("max leased", or_no_limit(settings.max_leased.map(|max| format!("{}{paused}", HumanCount(max))))),
+        ("rate", or_no_limit(settings.rate.map(|rate| format!("{} per {}", HumanCount(rate.limit), rate.per)))),
     ])
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, anyhow, ensure};
 use erelong_core::{
-    BlockedFilter, Command, Name, NewMessage, Payload, Query, Saga, SagaFilter, SagaId, SagaPage, SagaPhase, SagaWrite,
-    Time, Timeout, Visibility,
+    BlockedFilter, Command, Group, Name, NewMessage, Payload, Query, Saga, SagaFilter, SagaId, SagaPage, SagaPhase,
+    SagaWrite, Time, Timeout, Visibility,
 };
 
 use super::connection::Client;
@@ -105,6 +105,9 @@ struct TimeoutArgs {
     /// Text that travels beside the payload; repeat the flag for more
     #[arg(long = "header", value_name = "NAME=VALUE", value_parser = send::header, requires = "timeout")]
     headers: Vec<(String, String)>,
+    /// That message's group
+    #[arg(long, requires = "timeout")]
+    group: Option<Group>,
     /// Leave the saga waiting once the message is sent, instead of timed out
     #[arg(long, requires = "timeout")]
     not_final: bool,
@@ -124,6 +127,7 @@ impl TimeoutArgs {
         };
         let mut message = NewMessage::new(self.payload.map_or_else(|| Payload::encode(&()), Ok)?);
         message.visibility = visibility;
+        message.body.group = self.group;
         message.body.headers = send::distinct(&self.headers)?;
         Ok(Some(Timeout { queue, message, is_final: !self.not_final }))
     }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use erelong_core::{Error, Interval, MessageId, Selector, StatusFilter, Time};
+use erelong_core::{Error, Group, Interval, MessageId, Selector, StatusFilter, Time};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selector (all must match)")]
@@ -14,6 +14,9 @@ pub struct SelectorArgs {
     /// Has one of these ids; repeat the flag, or use commas
     #[arg(long = "id", visible_alias = "ids", value_name = "ID", value_delimiter = ',')]
     ids: Vec<MessageId>,
+    /// Is in this group
+    #[arg(long)]
+    group: Option<Group>,
     /// Has this header
     #[arg(long, value_name = "NAME=VALUE", value_parser = header)]
     header: Option<String>,
@@ -47,6 +50,7 @@ impl SelectorArgs {
         Selector {
             status: self.status,
             ids: (!self.ids.is_empty()).then(|| self.ids.iter().map(MessageId::to_string).collect()),
+            group: self.group,
             header: self.header,
             error: self.error,
             due_from: resolve(self.due_from),

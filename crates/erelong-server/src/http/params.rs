@@ -68,6 +68,7 @@ impl Params {
         Ok(Selector {
             status: self.value("status")?,
             ids: self.text("ids").map(|ids| ids.split_terminator(',').map(String::from).collect()),
+            group: self.value("group")?,
             header: self.text("header"),
             error: self.text("error"),
             due_from: self.value("due_from")?,

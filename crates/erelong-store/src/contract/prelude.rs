@@ -53,6 +53,17 @@ pub fn key(text: &str) -> Key {
     text.parse().expect("a well-formed key")
 }
 
+#[track_caller]
+pub fn group(text: &str) -> Group {
+    text.parse().expect("a well-formed group")
+}
+
+/// A message in the group `name`.
+#[track_caller]
+pub fn in_group(name: &str) -> NewMessage {
+    message(name).group(group(name))
+}
+
 pub fn ids(messages: &[Message]) -> Vec<MessageId> {
     messages.iter().map(|message| message.id).collect()
 }

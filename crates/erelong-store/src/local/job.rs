@@ -17,6 +17,8 @@ pub(crate) struct Job {
     pub has_begun: bool,
     /// Until when a lease that finds nothing waits.
     pub wait_until: Option<Instant>,
+    /// Its place among the waiting leases, which it keeps if it must wait again.
+    pub turn: Option<u64>,
     /// Its share of the inbox, until the writer first gets to it.
     pub share: Option<OwnedSemaphorePermit>,
     reply: Option<oneshot::Sender<(Result<Answer>, Request)>>,
@@ -36,7 +38,18 @@ impl Job {
             _ => None,
         };
         let (reply, answer) = oneshot::channel();
-        (Self { request, progress: None, has_begun: false, wait_until, share: Some(share), reply: Some(reply) }, answer)
+        (
+            Self {
+                request,
+                progress: None,
+                has_begun: false,
+                wait_until,
+                turn: None,
+                share: Some(share),
+                reply: Some(reply),
+            },
+            answer,
+        )
     }
 
     /// Whether it is a lease whose caller has gone. Any other write goes ahead, as its caller must assume it may.
@@ -71,6 +84,7 @@ impl Drop for Handover {
                 progress: None,
                 has_begun: false,
                 wait_until: None,
+                turn: None,
                 share: None,
                 reply: None,
             });

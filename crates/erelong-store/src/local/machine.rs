@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
-use erelong_core::rules::{self, Applied, Progress, Stamp};
+use erelong_core::rules::{self, Applied, Limit, Progress, Stamp};
 use erelong_core::tables::Family;
 use erelong_core::{Caller, Chore, Command, Interval, QueueId, Request, Result, Time};
 
@@ -24,6 +24,8 @@ pub(crate) struct Machine {
     agenda: Agenda,
     /// When the chores that are put off are really due.
     put_off: Agenda,
+    /// When a limit next lets through the leases that wait on each queue.
+    reopenings: Agenda,
     clock: Clock,
     manual_time: Option<Time>,
     /// The time of the running round.
@@ -44,6 +46,7 @@ impl Machine {
             tables: LocalTables::new(Draft::load(disk)?),
             agenda: Agenda::default(),
             put_off: Agenda::default(),
+            reopenings: Agenda::default(),
             clock,
             manual_time: None,
             now,
@@ -86,8 +89,27 @@ impl Machine {
     pub fn tick(&mut self, now: Time) -> Result<(), DiskError> {
         if now < std::mem::replace(&mut self.now, now) {
             self.plan_queues(self.draft().queue_ids().collect())?;
+            let limited: Vec<_> = self.reopenings.due(Time::MAX).collect();
+            limited.into_iter().for_each(|queue| self.reopenings.set(queue, Some(now)));
         }
         Ok(())
+    }
+
+    /// Notes what stopped a lease that now waits.
+    pub fn await_reopening(&mut self, limit: Limit) {
+        self.reopenings.set(Chore::Queue(limit.queue), limit.reopens_at);
+    }
+
+    /// The queues on which a waiting lease may fare better than when it last tried.
+    pub fn take_stirred_queues(&mut self) -> Vec<QueueId> {
+        let mut queues: Vec<_> = self.draft().changed_queues().collect();
+        for chore in self.reopenings.due(self.now).collect::<Vec<_>>() {
+            self.reopenings.set(chore, None);
+            if let Chore::Queue(id) = chore {
+                queues.push(id);
+            }
+        }
+        queues
     }
 
     fn read_manual_time(&mut self) -> Result<(), DiskError> {
@@ -186,9 +208,9 @@ impl Machine {
         self.agenda.next().is_some_and(|due| due <= self.now)
     }
 
-    /// When the next chore or the next wake-up of the sweep is due.
+    /// When the next chore, or the next wake-up of the sweep or of a waiting lease, is due.
     pub fn next_due(&self) -> Option<Time> {
-        earlier(self.agenda.next(), self.first_saga.filter(|&due| due > self.now))
+        earlier(earlier(self.agenda.next(), self.reopenings.next()), self.first_saga.filter(|&due| due > self.now))
     }
 
     /// How long until then, if the clock moves by itself.
@@ -213,7 +235,8 @@ impl Machine {
                 let (change, removal) = (timetable.next_change(), timetable.next_removal(queue));
                 match timetable.rewind(self.now) {
                     Some(_) => (Some(self.now), None),
-                    // No lease waits on a queue that has a ready message, and one that comes finds due ones itself.
+                    // Only a limit makes a lease wait on a queue that has a ready message, and a lease finds due ones
+                    // itself.
                     None if self.draft().has_ready(id) => (None, earlier(change, removal)),
                     None => (change, removal),
                 }

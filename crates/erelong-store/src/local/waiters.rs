@@ -17,10 +17,11 @@ pub(super) struct Waiters {
 }
 
 impl Waiters {
-    pub fn park(&mut self, queue: &Name, deadline: Instant, job: Job) {
+    pub fn park(&mut self, queue: &Name, deadline: Instant, mut job: Job) {
         self.next_turn += 1;
-        self.deadlines.insert((deadline, self.next_turn), queue.clone());
-        self.queues.entry(queue.clone()).or_default().insert(self.next_turn, (deadline, job));
+        let turn = *job.turn.get_or_insert(self.next_turn);
+        self.deadlines.insert((deadline, turn), queue.clone());
+        self.queues.entry(queue.clone()).or_default().insert(turn, (deadline, job));
     }
 
     /// Takes the lease that has waited longest on `queue`.
@@ -40,6 +41,10 @@ impl Waiters {
         self.deadlines.clear();
         let by_turn: BTreeMap<_, _> = self.queues.drain().flat_map(|(_, waiting)| waiting).collect();
         by_turn.into_values().map(|(_, job)| job)
+    }
+
+    pub fn len(&self) -> usize {
+        self.deadlines.len()
     }
 
     pub fn is_empty(&self) -> bool {

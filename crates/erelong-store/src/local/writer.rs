@@ -146,17 +146,14 @@ impl Writer {
 
     /// Leases what became ready in this round to those who wait for it, so that both share one sync.
     fn serve_waiters(&mut self, disk: &mut Disk, machine: &mut Machine) -> Result<(), DiskError> {
-        if self.waiters.is_empty() {
-            return Ok(());
-        }
-        for id in machine.draft().changed_queues().collect::<Vec<_>>() {
+        for id in machine.take_stirred_queues() {
             while machine.draft().has_ready(id)
                 && let Some(job) = machine.draft().queue(id).and_then(|(queue, _)| self.waiters.take_first(&queue.name))
             {
-                let unfinished = self.backlog.len();
+                let (unfinished, waiting) = (self.backlog.len(), self.waiters.len());
                 self.step(disk, machine, job)?;
-                // The lease must wait for more messages to be made ready, and the next would have to as well.
-                if self.backlog.len() > unfinished {
+                // The lease must wait for upkeep or for a limit, and the next would have to as well.
+                if self.backlog.len() > unfinished || self.waiters.len() > waiting {
                     break;
                 }
             }
@@ -184,6 +181,7 @@ impl Writer {
                 self.backlog.push_back(job);
             }
             (Ok(Applied::Leased(leases)), Command::Lease { queue, .. }) if leases.rows().is_empty() => {
+                leases.limit().inspect(|&limit| machine.await_reopening(limit));
                 let deadline = job.wait_until.unwrap_or_else(Instant::now);
                 self.waiters.park(&queue.clone(), deadline, job);
             }

@@ -2,7 +2,7 @@
 
 use super::{Call, Operation, Unwrap};
 use crate::{
-    Backoff, BackoffChange, Command, Count, Interval, Message, Name, Purge, QueueInfo, QueueKind, Redrive, Reply,
+    Backoff, BackoffChange, Command, Count, Interval, Message, Name, Purge, QueueInfo, QueueKind, Rate, Redrive, Reply,
     Result, SettingsChange, Target,
 };
 
@@ -142,6 +142,21 @@ impl Call<Configure> {
     /// Sets how many pending messages make the queue refuse sends. `None` lifts the limit.
     pub fn max_pending(self, limit: impl Into<Option<u64>>) -> Self {
         self.with(|configure| configure.request.max_pending = Some(limit.into()))
+    }
+
+    /// Sets how many messages may be leased at once, over all workers. 0 pauses the queue, and `None` lifts the limit.
+    pub fn max_leased(self, limit: impl Into<Option<u64>>) -> Self {
+        self.with(|configure| configure.request.max_leased = Some(limit.into()))
+    }
+
+    /// Lets at most `limit` messages be leased in any stretch of time as long as `per`, over all workers.
+    pub fn rate(self, limit: u64, per: impl Into<Interval>) -> Self {
+        self.with(|configure| configure.request.rate = Some(Some(Rate { limit, per: per.into() })))
+    }
+
+    /// Lifts the limit that [`rate`](Self::rate) set.
+    pub fn no_rate(self) -> Self {
+        self.with(|configure| configure.request.rate = Some(None))
     }
 
     /// Makes exactly this change, in place of any given so far. It can also restore defaults.

@@ -1,7 +1,9 @@
 //! Sends and their options.
 
 use super::{Call, Operation, Unwrap};
-use crate::{Code, Command, Interval, Name, NewMessage, OnConflict, SendReply, SendRequest, Sent, Time, Visibility};
+use crate::{
+    Code, Command, Group, Interval, Name, NewMessage, OnConflict, SendReply, SendRequest, Sent, Time, Visibility,
+};
 
 /// A send of one message.
 #[derive(Debug)]
@@ -61,6 +63,16 @@ impl Call<SendOne> {
         }
     }
 
+    /// Puts the message in a group, whose messages run one at a time, in order.
+    pub fn group(self, group: impl AsRef<str>) -> Self {
+        self.with_group(group.as_ref(), |send, group| send.message.body.group = Some(group))
+    }
+
+    /// Makes the message dead at `time`, by the store's clock, unless a worker has it then or has finished it.
+    pub fn expires_at(self, time: impl Into<Time>) -> Self {
+        self.with(|send| send.message.expires_at = Some(time.into()))
+    }
+
     /// Sets what happens if the key is taken.
     pub fn on_conflict(self, on_conflict: OnConflict) -> Self {
         self.with(|send| send.message.on_conflict = on_conflict)
@@ -86,5 +98,27 @@ impl Call<SendMany> {
     /// Sets when every message may first be leased.
     pub fn visibility(self, visibility: Visibility) -> Self {
         self.with(|send| send.messages.iter_mut().for_each(|message| message.visibility = visibility))
+    }
+
+    /// Puts every message in one group, so that they run one at a time, in order.
+    pub fn group(self, group: impl AsRef<str>) -> Self {
+        self.with_group(group.as_ref(), |send, group| {
+            send.messages.iter_mut().for_each(|message| message.body.group = Some(group.clone()));
+        })
+    }
+
+    /// Makes every message dead at `time`, by the store's clock, unless a worker has it then or has finished it.
+    pub fn expires_at(self, time: impl Into<Time>) -> Self {
+        let time = time.into();
+        self.with(|send| send.messages.iter_mut().for_each(|message| message.expires_at = Some(time)))
+    }
+}
+
+impl<O: Operation> Call<O> {
+    fn with_group(self, group: &str, set: impl FnOnce(&mut O, Group)) -> Self {
+        match group.parse() {
+            Ok(group) => self.with(|send| set(send, group)),
+            Err(error) => Self { operation: self.operation.and(Err(error.in_field("group"))), ..self },
+        }
     }
 }

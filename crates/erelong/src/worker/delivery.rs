@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Headers, Key, MessageId, Time, Token};
+use crate::{Group, Headers, Key, MessageId, Time, Token};
 
 /// A leased message, as a handler gets it.
 #[derive(Clone, Debug)]
@@ -16,12 +16,16 @@ pub struct Delivery<T> {
     pub attempts: u32,
     /// The key it was sent with.
     pub key: Option<Key>,
+    /// The group it was sent with. No other message of that group runs until this one is finished.
+    pub group: Option<Group>,
     /// Text that travels beside the payload.
     pub headers: Headers,
     /// When it was stored.
     pub created_at: Time,
     /// When it fell due, if it was given a time or retried.
     pub visible_after: Option<Time>,
+    /// From when it is not tried again. The attempt under way may run past that.
+    pub expires_at: Option<Time>,
     /// Why it last failed.
     pub last_error: Option<String>,
     /// Tells when the worker no longer holds the message.

@@ -52,7 +52,9 @@ fn open<T>(queue: &Queue<T>, Job { message, token, lost, .. }: Job) -> Result<De
     if lost.is_cancelled() {
         return Err(Failure::UNSTARTED);
     }
-    let Message { id, payload, attempts, key, headers, created_at, visible_after, last_error, .. } = message;
+    let Message {
+        id, payload, attempts, key, group, headers, expires_at, created_at, visible_after, last_error, ..
+    } = message;
     let decoded = catch_unwind(AssertUnwindSafe(|| queue.decode(payload)));
     let payload = decoded.map_err(|panic| panicked("decoding the payload", &*panic))??;
     Ok(Delivery {
@@ -60,9 +62,11 @@ fn open<T>(queue: &Queue<T>, Job { message, token, lost, .. }: Job) -> Result<De
         id,
         attempts,
         key,
+        group,
         headers,
         created_at,
         visible_after,
+        expires_at,
         last_error,
         lease: LeaseSignal(lost),
         token,

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::groups;
 use super::remove::{removable, remove};
 use super::search::Search;
 use crate::rules::{Applied, queues};
-use crate::tables::{Erase, Queue, Row, Tables};
+use crate::tables::{Erase, Queue, Row, Tables, Turn};
 use crate::{Count, Interval, Name, Purge, QueueId, Redrive, Result, Seq, Status, Time};
 
 /// How far a command of several steps has come.
@@ -90,11 +91,15 @@ pub(in crate::rules) async fn redrive(
         let total = Some(progress.count + found.rows.len() as u64);
         return Ok(Applied::Again(Progress { from: 0, count: 0, total, ..progress }));
     }
+    // Those that died a moment ago give up their turns first.
+    if found.rows.iter().any(|row| row.state.turn() != Turn::Outside) {
+        groups::save(tables, queue.id, &mut found.rows).await?;
+    }
     let total = progress.total.unwrap_or(0).max(1);
     for (index, Row { state, .. }) in (progress.count..).zip(&mut found.rows) {
         let offset = u128::from(spread.as_micros()) * u128::from(index.min(total)) / u128::from(total);
         *state = state.redriven(progress.started + Interval::from_micros(offset as u64), now);
     }
-    tables.update(queue.id, &found.rows).await?;
+    groups::save(tables, queue.id, &mut found.rows).await?;
     Ok(progress.advance(found.rows.len(), found.next))
 }

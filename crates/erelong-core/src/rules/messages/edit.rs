@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use super::present;
+use super::{groups, present};
 use crate::error::quote;
 use crate::rules::queues;
 use crate::tables::{Content, Queue, ReadTables, Row, State, Tables};
@@ -12,6 +12,7 @@ struct Found {
     queue: Queue,
     row: Row,
     content: Content,
+    now: Time,
 }
 
 impl Found {
@@ -53,17 +54,17 @@ impl Found {
         };
         row.state = row.state.at(now, &queue.settings);
         let content = tables.contents(queue.id, slice::from_ref(&row)).await?.remove(0);
-        Ok(Self { queue, row, content })
+        Ok(Self { queue, row, content, now })
     }
 
     async fn save(mut self, tables: &mut impl Tables, state: State) -> Result<Message> {
         self.row.state = state;
-        tables.update(self.queue.id, slice::from_ref(&self.row)).await?;
-        Ok(self.into_message())
+        groups::save(tables, self.queue.id, slice::from_mut(&mut self.row)).await?;
+        self.into_message(tables).await
     }
 
-    fn into_message(self) -> Message {
-        present::message(&self.queue, &self.row, self.content)
+    async fn into_message(self, tables: &mut impl ReadTables) -> Result<Message> {
+        Ok(present::messages(tables, &self.queue, &[self.row], vec![self.content], self.now).await?.remove(0))
     }
 
     fn wrong_status(&self, advice: &str) -> Error {
@@ -78,7 +79,7 @@ pub(in crate::rules) async fn show(
     name: &Name,
     target: &Target,
 ) -> Result<Message> {
-    Ok(Found::load(tables, now, name, target).await?.into_message())
+    Found::load(tables, now, name, target).await?.into_message(tables).await
 }
 
 pub(in crate::rules) async fn reschedule(
@@ -108,7 +109,7 @@ pub(in crate::rules) async fn cancel(
     let found = Found::load_even_if_cancelled(tables, now, name, target).await?;
     let state = found.row.state;
     match state.status() {
-        Status::Cancelled => Ok(found.into_message()),
+        Status::Cancelled => found.into_message(tables).await,
         Status::Leased if !force => Err(found.wrong_status("a worker has it, so cancelling needs `force`")),
         Status::Completed | Status::Dead => Err(found.wrong_status("it is finished, and can only be purged")),
         Status::Scheduled | Status::Ready | Status::Leased => found.save(tables, state.cancelled(now)).await,

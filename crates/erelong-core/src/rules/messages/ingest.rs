@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 
-use super::send;
+use super::{groups, send};
 use crate::error::quote;
 use crate::rules::{Stamp, queues};
 use crate::tables::{LastError, Queue, Row, Tables, Weight};
@@ -99,6 +99,6 @@ async fn bury(tables: &mut impl Tables, stamp: Stamp, queue: &Queue, reasons: BT
         *state = state.dead(stamp.now);
         state.error = LastError::Text(Weight::of_error(reasons[seq]));
     }
-    tables.update(queue.id, &rows).await?;
+    groups::save(tables, queue.id, &mut rows).await?;
     tables.set_errors(queue.id, &Vec::from_iter(reasons)).await
 }

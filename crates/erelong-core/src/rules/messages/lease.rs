@@ -2,11 +2,12 @@
 
 use std::num::NonZeroU64;
 
-use super::{Progress, catch_up, present};
+use super::flow::Allowance;
+use super::{Progress, catch_up, groups, present};
 use crate::rules::stamp::Draw;
 use crate::rules::{Applied, Stamp};
 use crate::tables::{Phase, Queue, ReadTables, Row, Tables, Weight};
-use crate::{Command, LeaseRequest, Leased, Message, Name, Release, Result, Settlement, Status, Token};
+use crate::{Command, LeaseRequest, Leased, Message, Name, QueueId, Release, Result, Settlement, Time, Token};
 
 /// Messages that a lease took, before their bodies are read.
 #[derive(Debug, Default)]
@@ -14,6 +15,17 @@ pub struct Leases {
     /// Absent when nothing was taken.
     source: Option<(Queue, NonZeroU64)>,
     rows: Vec<Row>,
+    limit: Option<Limit>,
+}
+
+/// `max_leased` or `rate`, having let a lease take nothing. A lease that waits should try again after any write to
+/// the queue, at `reopens_at`, and when the clock goes back.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    /// The queue whose limit it is.
+    pub queue: QueueId,
+    /// The earliest that time alone can lift it. A paused queue has none.
+    pub reopens_at: Option<Time>,
 }
 
 pub(in crate::rules) async fn lease(
@@ -29,8 +41,17 @@ pub(in crate::rules) async fn lease(
     // A lease that must wait for upkeep waits for what was due when it arrived and no more, so that a steady flood
     // of due messages cannot starve it.
     let progress = progress.unwrap_or(Progress::start(&queue, now));
-    let Some(mut rows) = tables.visible(queue.id, progress.started.min(now), request.max as usize).await? else {
-        catch_up(tables, &queue, now).await?;
+    let allowance = Allowance::find(tables, &queue, now).await?;
+    match (allowance.room, allowance.reopens_at) {
+        (0, Some(time)) if time <= now && now < Time::MAX => return Ok(Applied::Again(progress)),
+        (0, time) => {
+            let limit = Some(Limit { queue: queue.id, reopens_at: time.filter(|&time| time > now) });
+            return Ok(Applied::Leased(Leases { limit, ..Leases::default() }));
+        }
+        _ => {}
+    }
+    let max = allowance.room.min(request.max.into()) as usize;
+    let Some(mut rows) = leasable(tables, &queue, progress.started.min(now), now, max).await? else {
         return Ok(Applied::Again(progress));
     };
     rows.truncate(Weight::fitting(rows.iter().map(|row| &row.state)));
@@ -40,24 +61,53 @@ pub(in crate::rules) async fn lease(
     let nonce = NonZeroU64::new(stamp.random(Draw::LeaseNonce, 0)).unwrap_or(NonZeroU64::MIN);
     let length = request.lease.unwrap_or(queue.settings.lease);
     for Row { state, .. } in &mut rows {
-        // A lease that ran out may have been the last, and if the clock went back a ready message may be future again.
-        *state = state.at(now, &queue.settings);
-        if state.phase == Phase::Ready {
-            *state = state.leased(nonce, length, now);
+        *state = state.leased(nonce, length, now);
+    }
+    groups::save(tables, queue.id, &mut rows).await?;
+    allowance.spend(tables, queue.id, rows.len(), now).await?;
+    Ok(Applied::Leased(Leases { source: Some((queue, nonce)), rows, limit: None }))
+}
+
+/// The first `max` messages that can be leased, among those that were due by `until`. `None` if more upkeep is needed
+/// to tell than one step should do.
+async fn leasable(
+    tables: &mut impl Tables,
+    queue: &Queue,
+    until: Time,
+    now: Time,
+    max: usize,
+) -> Result<Option<Vec<Row>>> {
+    for is_second_look in [false, true] {
+        let Some(mut rows) = tables.visible(queue.id, until, max).await? else { break };
+        // A lease that ran out may have been the last, a message may have expired or be yet to take its turn, and if
+        // the clock went back a ready one may be future again.
+        let mut all_are_ready = true;
+        for Row { state, .. } in &mut rows {
+            *state = state.at(now, &queue.settings);
+            all_are_ready &= state.phase == Phase::Ready && groups::next_turn(state).is_none();
         }
+        if all_are_ready {
+            return Ok(Some(rows));
+        }
+        groups::save(tables, queue.id, &mut rows).await?;
+        if is_second_look {
+            return Ok(None);
+        }
+        catch_up(tables, queue, now).await?;
     }
-    tables.update(queue.id, &rows).await?;
-    rows.retain(|row| row.state.status() == Status::Leased);
-    if rows.is_empty() {
-        return Ok(Applied::Again(progress));
-    }
-    Ok(Applied::Leased(Leases { source: Some((queue, nonce)), rows }))
+    catch_up(tables, queue, now).await?;
+    Ok(None)
 }
 
 impl Leases {
     /// The messages that were taken.
     pub fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    /// What kept the lease from taking any, if a limit did. The queue may then still have ready messages.
+    pub fn limit(&self) -> Option<Limit> {
+        self.limit
     }
 
     /// Reads the messages from `tables`, which must be as the lease left them or little later.

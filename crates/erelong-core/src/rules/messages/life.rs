@@ -2,28 +2,31 @@
 
 use std::num::NonZeroU64;
 
-use crate::tables::{KeyRole, LastError, Phase, State, Weight};
+use crate::tables::{GroupId, KeyRole, LastError, Membership, Phase, State, Turn, Weight};
 use crate::{Backoff, Body, Interval, Settings, Time};
 
 impl State {
-    pub(super) fn new(body: &Body, visible_after: Option<Time>, now: Time) -> Self {
+    pub(super) fn new(body: &Body, expires_at: Option<Time>, visible_after: Option<Time>, now: Time) -> Self {
         Self {
             phase: pending_phase(visible_after, now),
             created_at: now,
             visible_after,
+            expires_at,
+            group: body.group.as_ref().map(|group| Membership { id: GroupId::of(group), turn: Turn::Outside }),
             attempts: 0,
             holder: None,
             weight: Weight::of_body(body),
             error: LastError::None,
             key: if body.key.is_some() { KeyRole::Holds } else { KeyRole::None },
         }
+        .unless_expired(now, now)
     }
 
     /// What the clock has made of a stored state. Every rule starts from this, so none depends on how promptly
     /// upkeep has run, and the clock may have moved either way.
     pub(super) fn at(self, now: Time, settings: &Settings) -> Self {
         match self.phase {
-            Phase::Scheduled | Phase::Ready => Self { phase: pending_phase(self.visible_after, now), ..self },
+            Phase::Scheduled | Phase::Ready | Phase::Held => self.pending(self.created_at, now),
             Phase::Leased { until, .. } if until <= now => self.lapsed(until, now, settings),
             Phase::Leased { until, length } => {
                 Self { phase: Phase::Leased { until: until.min(now + length), length }, ..self }
@@ -39,7 +42,25 @@ impl State {
             Self { error: LastError::LeaseExpired, ..self.dead(until) }
         } else {
             // The holder stays: a slow worker may settle until someone else takes the message.
-            Self { phase: pending_phase(self.visible_after, now), ..self }
+            self.pending(until, now)
+        }
+    }
+
+    /// Waiting for a lease, as it has been `since` then.
+    fn pending(self, since: Time, now: Time) -> Self {
+        let phase = match pending_phase(self.visible_after, now) {
+            Phase::Ready if self.turn() == Turn::Behind => Phase::Held,
+            phase => phase,
+        };
+        Self { phase, ..self }.unless_expired(since, now)
+    }
+
+    fn unless_expired(self, since: Time, now: Time) -> Self {
+        match self.expires_at {
+            Some(expiry) if expiry <= now => {
+                Self { error: LastError::Expired, ..self.dead(expiry.max(since.min(now))) }
+            }
+            _ => self,
         }
     }
 
@@ -89,15 +110,29 @@ impl State {
     }
 
     pub(super) fn rescheduled(self, visible_after: Option<Time>, now: Time) -> Self {
-        Self { phase: pending_phase(visible_after, now), visible_after, holder: None, ..self }
+        Self { visible_after, holder: None, ..self }.pending(now, now)
     }
 
     pub(super) fn redriven(self, visible_after: Time, now: Time) -> Self {
-        Self { attempts: 0, ..self.rescheduled(Some(visible_after), now) }
+        Self { attempts: 0, expires_at: None, ..self }.rescheduled(Some(visible_after), now)
     }
 
-    pub(super) fn replaced(self, body: &Body, visible_after: Option<Time>, now: Time) -> Self {
-        Self { created_at: self.created_at, ..Self::new(body, visible_after, now) }
+    /// It keeps its place in the queue and in its group.
+    pub(super) fn replaced_by(self, new: Self) -> Self {
+        Self { created_at: self.created_at, group: self.group, ..new }.at_its_turn()
+    }
+
+    /// Moved to another turn in its group.
+    pub(super) fn with_turn(self, turn: Turn) -> Self {
+        Self { group: self.group.map(|membership| Membership { turn, ..membership }), ..self }.at_its_turn()
+    }
+
+    fn at_its_turn(self) -> Self {
+        match (self.phase, self.turn()) {
+            (Phase::Ready | Phase::Held, Turn::Behind) => Self { phase: Phase::Held, ..self },
+            (Phase::Held, _) => Self { phase: Phase::Ready, ..self },
+            _ => self,
+        }
     }
 
     /// After a newer message took its key.

@@ -2,6 +2,8 @@
 
 mod bulk;
 mod edit;
+mod flow;
+mod groups;
 mod ingest;
 mod lease;
 mod life;
@@ -15,9 +17,11 @@ mod upkeep;
 pub use bulk::Progress;
 pub(super) use bulk::{purge, redrive};
 pub(super) use edit::{cancel, reschedule, show};
+pub(super) use flow::forget_leases;
+pub(super) use groups::held_count;
 pub(super) use ingest::ingest;
-pub use lease::Leases;
 pub(super) use lease::lease;
+pub use lease::{Leases, Limit};
 pub(super) use search::list;
 pub(super) use send::{send, send_admitted};
 pub(super) use settle::{complete_held, settle};

@@ -1,7 +1,20 @@
 //! Turning what is stored into what callers see.
 
-use crate::Message;
-use crate::tables::{Content, LastError, Phase, Queue, Row};
+use super::groups;
+use crate::tables::{Content, LastError, Phase, Queue, ReadTables, Row};
+use crate::{Message, Result, Time};
+
+/// The messages of `rows`, whose states are as of `now`, each with the holder that it waits behind.
+pub(super) async fn messages(
+    tables: &mut impl ReadTables,
+    queue: &Queue,
+    rows: &[Row],
+    contents: Vec<Content>,
+    now: Time,
+) -> Result<Vec<Message>> {
+    let each = rows.iter().zip(contents).zip(groups::holders(tables, queue, rows, now).await?);
+    Ok(each.map(|((row, content), held_by)| Message { held_by, ..message(queue, row, content) }).collect())
+}
 
 pub(super) fn message(queue: &Queue, row: &Row, content: Content) -> Message {
     let state = &row.state;
@@ -12,10 +25,18 @@ pub(super) fn message(queue: &Queue, row: &Row, content: Content) -> Message {
         payload: Some(content.body.payload),
         headers: content.body.headers,
         key: content.body.key,
+        group: content.body.group,
+        held_by: None,
         created_at: state.created_at,
         visible_after: state.visible_after,
+        expires_at: state.expires_at,
         attempts: state.attempts,
-        last_error: if state.error == LastError::LeaseExpired { Some("lease expired".into()) } else { content.error },
+        last_error: match state.error {
+            LastError::LeaseExpired => Some("lease expired".into()),
+            LastError::Expired => Some("expired".into()),
+            LastError::None => None,
+            LastError::Text(_) => content.error,
+        },
         finished_at: state.finished_at(),
         token: None,
         leased_until: if let Phase::Leased { until, .. } = state.phase { Some(until) } else { None },

@@ -1,5 +1,6 @@
-//! Removing messages together with the keys they hold.
+//! Removing messages together with the keys and turns they hold.
 
+use super::groups;
 use crate::tables::{Erase, KeyRole, Row, Tables, Weight};
 use crate::{QueueId, Result};
 
@@ -14,6 +15,7 @@ pub(super) async fn remove(tables: &mut impl Tables, queue: QueueId, rows: &[Row
     let contents = tables.contents(queue, &keyed).await?;
     let keys: Vec<_> = contents.iter().filter_map(|content| Some((content.body.key.as_ref()?, None))).collect();
     tables.set_keys(queue, &keys).await?;
+    groups::withdraw(tables, queue, rows).await?;
     let seqs: Vec<_> = rows.iter().map(|row| row.seq).collect();
     tables.remove(queue, &seqs, erase).await
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::present;
 use crate::rules::queues;
-use crate::tables::{LastError, Queue, ReadTables, Row, State, Weight};
+use crate::tables::{GroupId, LastError, Queue, ReadTables, Row, State, Weight};
 use crate::{Message, MessageId, MessagePage, Name, Paging, Result, Selector, Seq, Status, Time};
 
 /// The most messages that one step looks at.
@@ -17,6 +17,7 @@ pub(super) struct Search<'a> {
     selector: &'a Selector,
     statuses: Vec<Status>,
     ids: Option<Vec<Seq>>,
+    group: Option<GroupId>,
     now: Time,
 }
 
@@ -49,7 +50,7 @@ impl<'a> Search<'a> {
             seqs.dedup();
             seqs
         });
-        Self { queue, selector, statuses, ids, now }
+        Self { queue, selector, statuses, ids, group: selector.group.as_ref().map(GroupId::of), now }
     }
 
     pub async fn step(&self, tables: &mut impl ReadTables, seqs: Range<Seq>) -> Result<Matches> {
@@ -88,6 +89,7 @@ impl<'a> Search<'a> {
 
         let selector = self.selector;
         self.statuses.contains(&state.status())
+            && self.group.is_none_or(|id| state.group.is_some_and(|membership| membership.id == id))
             && within(state.visible_after.or(Some(state.created_at)), selector.due_from, selector.due_before)
             && within(state.finished_at(), selector.finished_from, selector.finished_before)
             && (selector.error.is_none() || state.error != LastError::None)
@@ -130,12 +132,7 @@ pub(in crate::rules) async fn list(
 
     let contents = tables.contents(queue.id, &found.rows).await?;
     Ok(MessagePage {
-        messages: found
-            .rows
-            .iter()
-            .zip(contents)
-            .map(|(row, content)| present::message(&queue, row, content))
-            .collect(),
+        messages: present::messages(tables, &queue, &found.rows, contents, now).await?,
         next: found.next.map(|seq| Paging::cursor_at(&queue.message_id(seq))),
     })
 }

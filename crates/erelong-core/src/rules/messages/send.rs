@@ -1,13 +1,15 @@
 //! Sending: new messages, duplicates and replacements.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::slice;
 
 use foldhash::{HashMap, HashMapExt};
 
+use super::groups;
 use crate::error::quote;
 use crate::rules::{Stamp, queues, sagas};
-use crate::tables::{Queue, Row, State, Tables};
+use crate::tables::{GroupId, KeyRole, Queue, Row, State, Tables};
 use crate::{Body, Code, Key, Name, NewMessage, OnConflict, Outcome, Result, SendReply, Sent, Seq, Status, Time};
 
 pub(in crate::rules) async fn send(
@@ -94,14 +96,14 @@ struct Decision {
 struct Holder<'a> {
     state: State,
     changed: bool,
-    new_body: Option<&'a Body>,
+    new_body: Option<Cow<'a, Body>>,
 }
 
 /// What a send will write. Each message is decided as if those before it were already stored.
 struct Plan<'a> {
     queue: &'a Queue,
     now: Time,
-    created: Vec<(State, &'a Body)>,
+    created: Vec<(State, Cow<'a, Body>)>,
     stored: BTreeMap<Seq, Holder<'a>>,
     keys: HashMap<&'a Key, Place>,
 }
@@ -129,12 +131,12 @@ impl<'a> Plan<'a> {
         let body = &message.body;
         let visible_after = message.visibility.resolve(self.now)?;
         let Some((key, &place)) = body.key.as_ref().and_then(|key| self.keys.get_key_value(key)) else {
-            return Ok(self.create(body, visible_after));
+            return Ok(self.create(message, visible_after));
         };
         let (state, _) = self.holder(place);
         let is_free = state.status() == Status::Cancelled;
         match if is_free { OnConflict::Replace } else { message.on_conflict } {
-            OnConflict::Error if !self.has_payload_of(tables, place, body).await? => {
+            OnConflict::Error if self.body(tables, place).await?.payload.as_bytes() != body.payload.as_bytes() => {
                 Err(Code::KeyConflict.because(format!(
                     "key: {} belongs to a message with another payload; use another key, or on_conflict \"keep\" or \
                      \"replace\"",
@@ -145,19 +147,25 @@ impl<'a> Plan<'a> {
                 Ok(Decision { place, outcome: Outcome::Duplicate, visible_after: state.visible_after })
             }
             OnConflict::Replace if state.status().is_pending() => {
-                self.change(place, state.replaced(body, visible_after, self.now), Some(body));
+                let keeps_group = state.group.map(|it| it.id) == body.group.as_ref().map(GroupId::of);
+                let body = match keeps_group {
+                    true => Cow::Borrowed(body),
+                    false => Cow::Owned(Body { group: self.body(tables, place).await?.group.clone(), ..body.clone() }),
+                };
+                let new = State::new(&body, message.expires_at, visible_after, self.now);
+                self.change(place, state.replaced_by(new), Some(body));
                 Ok(Decision { place, outcome: Outcome::Replaced, visible_after })
             }
             OnConflict::Replace => {
                 self.change(place, state.superseded(), None);
-                Ok(self.create(body, visible_after))
+                Ok(self.create(message, visible_after))
             }
         }
     }
 
-    fn create(&mut self, body: &'a Body, visible_after: Option<Time>) -> Decision {
-        let place = Place::New(self.created.len());
-        self.created.push((State::new(body, visible_after, self.now), body));
+    fn create(&mut self, message: &'a NewMessage, visible_after: Option<Time>) -> Decision {
+        let (place, body) = (Place::New(self.created.len()), &message.body);
+        self.created.push((State::new(body, message.expires_at, visible_after, self.now), Cow::Borrowed(body)));
         if let Some(key) = &body.key {
             self.keys.insert(key, place);
         }
@@ -165,28 +173,37 @@ impl<'a> Plan<'a> {
     }
 
     /// The state of a key's holder, and its body if this send gave it that.
-    fn holder(&self, place: Place) -> (State, Option<&'a Body>) {
+    fn holder(&self, place: Place) -> (State, Option<&Body>) {
         match place {
-            Place::New(index) => (self.created[index].0, Some(self.created[index].1)),
-            Place::Stored(seq) => (self.stored[&seq].state, self.stored[&seq].new_body),
+            Place::New(index) => (self.created[index].0, Some(&self.created[index].1)),
+            Place::Stored(seq) => (self.stored[&seq].state, self.stored[&seq].new_body.as_deref()),
         }
     }
 
-    fn change(&mut self, place: Place, state: State, new_body: Option<&'a Body>) {
+    fn change(&mut self, place: Place, state: State, new_body: Option<Cow<'a, Body>>) {
         match place {
-            Place::New(index) => self.created[index] = (state, new_body.unwrap_or(self.created[index].1)),
-            Place::Stored(seq) => drop(self.stored.insert(seq, Holder { state, changed: true, new_body })),
-        }
-    }
-
-    async fn has_payload_of(&self, tables: &mut impl Tables, place: Place, body: &Body) -> Result<bool> {
-        let same = |other: &Body| other.payload.as_bytes() == body.payload.as_bytes();
-        match (place, self.holder(place)) {
-            (Place::Stored(seq), (state, None)) => {
-                let contents = tables.contents(self.queue.id, slice::from_ref(&Row { seq, state })).await?;
-                Ok(contents.iter().any(|content| same(&content.body)))
+            Place::New(index) => {
+                let (old_state, old_body) = &mut self.created[index];
+                *old_state = state;
+                if let Some(body) = new_body {
+                    *old_body = body;
+                }
             }
-            (_, (_, planned)) => Ok(planned.is_some_and(same)),
+            Place::Stored(seq) => {
+                let new_body = new_body.or_else(|| self.stored.remove(&seq)?.new_body);
+                self.stored.insert(seq, Holder { state, changed: true, new_body });
+            }
+        }
+    }
+
+    async fn body(&self, tables: &mut impl Tables, place: Place) -> Result<Cow<'_, Body>> {
+        match (place, self.holder(place)) {
+            (_, (_, Some(planned))) => Ok(Cow::Borrowed(planned)),
+            (Place::Stored(seq), (state, None)) => {
+                let mut contents = tables.contents(self.queue.id, slice::from_ref(&Row { seq, state })).await?;
+                Ok(Cow::Owned(contents.remove(0).body))
+            }
+            (Place::New(_), (_, None)) => unreachable!("a new message has its body at hand"),
         }
     }
 
@@ -196,15 +213,27 @@ impl<'a> Plan<'a> {
         let mut changed = Vec::new();
         for (&seq, holder) in self.stored.iter().filter(|(_, holder)| holder.changed) {
             changed.push(Row { seq, state: holder.state });
-            if let Some(body) = holder.new_body {
+            if let Some(body) = &holder.new_body {
                 tables.replace_body(queue, seq, body).await?;
             }
         }
-        tables.update(queue, &changed).await?;
-        let first = tables.append(queue, &self.created).await?;
-        let keys: Vec<_> =
-            (first..).zip(&self.created).filter_map(|(seq, (_, body))| Some((body.key.as_ref()?, Some(seq)))).collect();
+        groups::save(tables, queue, &mut changed).await?;
+
+        let mut created: Vec<_> = self.created.iter().map(|(state, body)| (*state, &**body)).collect();
+        if !tables.keeps_groups() {
+            created.iter_mut().for_each(|(state, _)| groups::leave_for_upkeep(state));
+        }
+        let first = tables.append(queue, &created).await?;
+        let numbered = || (first..).zip(&created);
+        let holders = numbered().filter(|(_, (state, _))| state.key == KeyRole::Holds);
+        let keys: Vec<_> = holders.filter_map(|(seq, (_, body))| Some((body.key.as_ref()?, Some(seq)))).collect();
         tables.set_keys(queue, &keys).await?;
+
+        let unfiled = numbered().filter(|(_, (state, _))| groups::next_turn(state).is_some());
+        let mut unfiled: Vec<_> = unfiled.map(|(seq, &(state, _))| Row { seq, state }).collect();
+        if !unfiled.is_empty() {
+            groups::save(tables, queue, &mut unfiled).await?;
+        }
         Ok(first)
     }
 }

@@ -1,5 +1,6 @@
 //! Settling: completing, failing, extending, releasing and giving up on leased messages.
 
+use super::{flow, groups};
 use crate::limits::ERROR_BYTES_MAX;
 use crate::rules::Stamp;
 use crate::rules::stamp::Draw;
@@ -13,6 +14,15 @@ enum Verdict<'a> {
     Extend(Interval),
     Release { after: Option<Interval> },
     DeadLetter { error: Option<&'a str> },
+}
+
+impl<'a> Verdict<'a> {
+    fn error(self) -> Option<&'a str> {
+        match self {
+            Self::Fail { error, .. } | Self::DeadLetter { error } => error,
+            Self::Complete | Self::Extend(_) | Self::Release { .. } => None,
+        }
+    }
 }
 
 fn verdicts(settlement: &Settlement) -> impl Iterator<Item = (&Token, Verdict<'_>)> {
@@ -37,6 +47,9 @@ pub(in crate::rules) async fn settle(
     let Some(queue) = tables.queue_named(name).await? else {
         return Ok(Settled { stale: verdicts(settlement).map(|(token, _)| token.clone()).collect() });
     };
+    // Extending a lease that has run out takes a place again, so then the places must be counted.
+    let max_leased = queue.settings.max_leased.filter(|_| !settlement.extend.is_empty());
+    let mut live = if max_leased.is_some() { flow::live_leases(tables, &queue, stamp.now).await?.0 } else { 0 };
     let mut rows = claimed_rows(tables, &queue, verdicts(settlement).map(|(token, _)| token)).await?;
 
     let (mut stale, mut errors, mut next) = (Vec::new(), Vec::new(), 0);
@@ -49,16 +62,23 @@ pub(in crate::rules) async fn settle(
         match (holds(token, &queue, row.seq, &state), state.status(), verdict) {
             (true, Status::Completed, Verdict::Complete) => {}
             (false, ..) | (true, Status::Completed, _) => stale.push(token.clone()),
-            _ => {
-                row.state = judge(&queue, stamp, Row { state, ..*row }, verdict)?;
-                if let Verdict::Fail { error: Some(text), .. } | Verdict::DeadLetter { error: Some(text) } = verdict {
-                    row.state.error = LastError::Text(Weight::of_error(text));
+            (_, status, Verdict::Extend(_)) if status.is_pending() && max_leased.is_some_and(|max| live >= max) => {
+                stale.push(token.clone());
+            }
+            (_, status, _) => {
+                // A message that expires now says so, whatever its worker said.
+                let text = verdict.error();
+                let error = text.map_or(state.error, |text| LastError::Text(Weight::of_error(text)));
+                row.state = judge(&queue, stamp, Row { seq: row.seq, state: State { error, ..state } }, verdict)?;
+                live = (live + u64::from(row.state.status() == Status::Leased))
+                    .saturating_sub((status == Status::Leased).into());
+                if let (Some(text), LastError::Text(_)) = (text, row.state.error) {
                     errors.push((row.seq, text));
                 }
             }
         }
     }
-    tables.update(queue.id, &rows).await?;
+    groups::save(tables, queue.id, &mut rows).await?;
     tables.set_errors(queue.id, &errors).await?;
     Ok(Settled { stale })
 }
@@ -82,7 +102,7 @@ pub(in crate::rules) async fn complete_held(
         }
         row.state = state.completed(now);
     }
-    tables.update(queue.id, &rows).await?;
+    groups::save(tables, queue.id, &mut rows).await?;
     Ok(None)
 }
 

@@ -1,5 +1,6 @@
 //! Storing what passing time has done to a queue, in steps that are bounded by a count.
 
+use super::groups;
 use super::remove::{removable, remove};
 use crate::tables::{Erase, Queue, Row, Tables, Timer, Timetable};
 use crate::{Counts, Done, QueueId, Result, Seq, Status, Time};
@@ -19,10 +20,19 @@ pub(in crate::rules) async fn upkeep(tables: &mut impl Tables, now: Time, id: Qu
     Ok(Done {})
 }
 
-/// Ends leases that have run out and makes due messages ready, then says what is left.
+/// Ends leases that have run out, expires messages and makes due ones ready, then says what is left.
 pub(in crate::rules) async fn catch_up(tables: &mut impl Tables, queue: &Queue, now: Time) -> Result<Timetable> {
+    catch_up_on(tables, queue, &Timer::CHANGES, now).await
+}
+
+pub(super) async fn catch_up_on(
+    tables: &mut impl Tables,
+    queue: &Queue,
+    timers: &[Timer],
+    now: Time,
+) -> Result<Timetable> {
     let mut timetable = tables.timetable(queue.id).await?;
-    for timer in [Timer::Lapse, Timer::Visible] {
+    for &timer in timers {
         if timetable.earliest[timer as usize].is_some_and(|due| due <= now) {
             let rows = tables.due(queue.id, timer, now, STEP).await?;
             store_as_of(tables, queue, now, rows).await?;
@@ -45,7 +55,7 @@ async fn store_as_of(tables: &mut impl Tables, queue: &Queue, now: Time, mut row
     for Row { state, .. } in &mut rows {
         *state = state.at(now, &queue.settings);
     }
-    tables.update(queue.id, &rows).await
+    groups::save(tables, queue.id, &mut rows).await
 }
 
 async fn apply_retention(tables: &mut impl Tables, queue: &Queue, now: Time) -> Result<()> {

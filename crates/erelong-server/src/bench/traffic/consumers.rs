@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use erelong::{Delivery, Failure, Payload};
-use erelong_core::{Command, DeadLetter, Fail, Interval, LeaseRequest, Leased, Message, Name, Settled, Settlement};
+use erelong_core::limits::BATCH_MAX;
+use erelong_core::{
+    Command, DeadLetter, Fail, Interval, LeaseRequest, Leased, Message, Name, Release, Settled, Settlement,
+};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -48,6 +51,22 @@ impl Traffic {
         Consumers { traffic: Arc::clone(self), tasks: tasks.collect(), stop }
     }
 
+    /// Leases all that is ready and gives it back for `delay`, so that each such message holds its group meanwhile.
+    pub async fn put_off_all(&self, delay: Interval) -> Result<()> {
+        let request = LeaseRequest { max: BATCH_MAX as u32, ..LeaseRequest::default() };
+        for queue in &self.queues {
+            while let Leased { messages } =
+                self.erelong.execute(Command::Lease { queue: queue.clone(), request }, None).await?.try_into()?
+                && !messages.is_empty()
+            {
+                let tokens = messages.into_iter().filter_map(|message| message.token);
+                let release = tokens.map(|token| Release { token, after: Some(delay) }).collect();
+                self.settle(queue.clone(), Settlement { release, ..Settlement::default() }).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// With one queue it waits there. With several it goes round them.
     async fn consume_from(self: Arc<Self>, queues: Vec<Name>) -> Result<()> {
         let wait = if queues.len() == 1 { WAIT } else { Interval::ZERO };
@@ -86,7 +105,7 @@ impl Traffic {
     }
 
     async fn settle(&self, queue: Name, request: Settlement) -> Result<()> {
-        let finished = request.len() - request.fail.len();
+        let finished = request.complete.len() + request.dead_letter.len();
         let Settled { stale } = self.erelong.execute(Command::Settle { queue, request }, None).await?.try_into()?;
         ensure!(stale.is_empty(), "{} live leases were called stale", stale.len());
         self.count_finished(finished);

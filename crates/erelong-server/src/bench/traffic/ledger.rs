@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use erelong_core::{Time, Visibility};
 use hdrhistogram::Histogram;
 
-use super::plan::{Plan, Verdict};
+use super::plan::{Plan, Timing, Verdict};
 use crate::bench::figures::histogram;
 
 /// In place of a count of deliveries: no more may come.
@@ -67,6 +67,13 @@ impl Ledger {
         let delivery = self.deliveries[place as usize] + 1;
         ensure!(attempts == u32::from(delivery), "delivery {delivery} of message {number} came as attempt {attempts}");
 
+        // Only within one send is the order known.
+        if let (Some(groups), Timing::Now) = (self.plan.shape.groups.map(u64::from), self.plan.timing)
+            && place % self.batch >= groups
+        {
+            let is_in_turn = self.deliveries[(place - groups) as usize] == FINISHED;
+            ensure!(is_in_turn, "message {number} overtook message {} of its group", number - groups);
+        }
         let due = match self.plan.visibility(number) {
             Visibility::Immediate => None,
             Visibility::At(time) => Some(time),
@@ -86,7 +93,7 @@ impl Ledger {
 mod tests {
     use erelong_core::Interval;
 
-    use super::super::plan::{Shape, Timing};
+    use super::super::plan::Shape;
     use super::*;
 
     fn at(micros: i64) -> Time {
@@ -122,6 +129,14 @@ mod tests {
     #[test]
     fn a_message_that_was_never_sent_is_caught() {
         assert!(fault(after_one_batch(plan()).receive(2, 1, at(100))).contains("never sent"));
+    }
+
+    #[test]
+    fn a_message_that_overtakes_one_of_its_group_is_caught() {
+        let mut ledger = after_one_batch(Plan::new(Shape { groups: Some(1), ..plan().shape }, 5));
+        assert_eq!(fault(ledger.receive(1, 1, at(100))), "message 1 overtook message 0 of its group");
+        ledger.receive(0, 1, at(100)).unwrap();
+        ledger.receive(1, 1, at(100)).unwrap();
     }
 
     #[test]

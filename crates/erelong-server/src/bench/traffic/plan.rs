@@ -5,7 +5,7 @@ use erelong_core::{Interval, Time, Visibility};
 
 use super::payloads;
 
-/// Room in a request for a message's key, time and punctuation.
+/// Room in a request for a message's key, group, time and punctuation.
 const ENVELOPE_BYTES: usize = 128;
 
 /// The options of every workload that sends in batches.
@@ -29,11 +29,14 @@ pub struct Shape {
     /// Give every message a key, in random order
     #[arg(long)]
     pub keys: bool,
+    /// Deal the messages out to this many ordered groups, in turn
+    #[arg(long, value_name = "N", value_parser = up_to(u32::MAX))]
+    pub groups: Option<u32>,
 }
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { payload_bytes: 256, batch: 500, lease_batch: None, queues: 1, concurrency: 4, keys: false }
+        Self { payload_bytes: 256, batch: 500, lease_batch: None, queues: 1, concurrency: 4, keys: false, groups: None }
     }
 }
 

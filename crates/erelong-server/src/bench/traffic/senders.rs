@@ -85,6 +85,9 @@ impl Traffic {
             if self.plan.shape.keys {
                 message = message.key(format!("{:016x}", scramble(self.payloads.label(number))).parse()?);
             }
+            if let Some(groups) = self.plan.shape.groups {
+                message = message.group(format!("{:x}", self.payloads.label(number % u64::from(groups))).parse()?);
+            }
             messages.push(message);
         }
         Ok(SendRequest { messages })

@@ -20,6 +20,9 @@ pub struct Args {
     /// Messages to leave waiting, due at random over 30 days from tomorrow
     #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = up_to(u32::MAX))]
     messages: u32,
+    /// Make them wait in this many groups instead, each held by a message that is put off for a day
+    #[arg(long, value_name = "N", value_parser = up_to(u32::MAX))]
+    held_groups: Option<u32>,
     /// Messages to send, lease and complete beside them
     #[arg(long, value_name = "N", default_value_t = 200_000, value_parser = up_to(u32::MAX))]
     cycle_messages: u32,
@@ -39,11 +42,18 @@ pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<
 
     let first = site.clock.latest() + Interval::from_secs(DAY_SECONDS);
     let timing = Timing::Scattered { first, over: Interval::from_secs(30 * DAY_SECONDS) };
-    let plan = Plan { timing, ..Plan::new(shape, args.messages) };
+    let plan = match args.held_groups {
+        None => Plan { timing, ..Plan::new(shape, args.messages) },
+        groups => Plan::new(Shape { groups, ..shape }, args.messages),
+    };
     let (waiting, start) = (Traffic::new(site, plan), Instant::now());
     let loading = waiting.send(Pace { never_due: true, ..Pace::default() });
     progress::watch("Loading", plan.messages, || waiting.sent(), loading).await?;
     figures.rate("load_per_s", plan.messages, start.elapsed());
+    if let Some(groups) = args.held_groups {
+        figures.count("held_groups", groups.into());
+        progress::spin("Holding the groups", waiting.put_off_all(Interval::from_secs(DAY_SECONDS))).await?;
+    }
     site.add_footprint(figures);
 
     warm_up(site, shape).await?;

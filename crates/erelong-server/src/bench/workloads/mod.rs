@@ -73,6 +73,9 @@ fn settings() -> SettingsChange {
 async fn prepare(site: &mut Site, shape: Shape, settings: SettingsChange, figures: &mut Figures) -> Result<()> {
     figures.bytes("payload_bytes", Some(shape.payload_bytes.into()));
     figures.count("queues", shape.queues.into()).count("concurrency", shape.concurrency.into());
+    if let Some(groups) = shape.groups {
+        figures.count("groups", groups.into());
+    }
     site.create_queues(shape.queues, settings).await?;
     warm_up(site, shape).await
 }

@@ -31,7 +31,7 @@ pub struct Args {
 
 pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<()> {
     let Args { messages, payload_bytes, concurrency, keys, no_join } = *args;
-    let shape = Shape { payload_bytes, concurrency, keys, batch: 1, lease_batch: Some(500), queues: 1 };
+    let shape = Shape { payload_bytes, concurrency, keys, batch: 1, lease_batch: Some(500), queues: 1, groups: None };
     if no_join {
         site.stop_joining_sends()?;
     }

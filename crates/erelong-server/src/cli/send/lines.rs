@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use erelong_core::limits::REQUEST_BYTES_MAX;
-use erelong_core::{Error, Headers, NewMessage, Visibility, json};
+use erelong_core::{Error, Group, Headers, NewMessage, Time, Visibility, json};
 use sha2::{Digest, Sha256};
 
 /// `source` as UTF-8 without a byte-order mark. Bytes that are not UTF-8 are left for the reader to refuse.
@@ -17,6 +17,8 @@ pub fn decoded(source: impl Read) -> impl Read {
 pub struct Defaults {
     pub visibility: Visibility,
     pub headers: Headers,
+    pub group: Option<Group>,
+    pub expires_at: Option<Time>,
 }
 
 impl Defaults {
@@ -24,6 +26,8 @@ impl Defaults {
         if message.visibility == Visibility::Immediate {
             message.visibility = self.visibility;
         }
+        message.body.group = message.body.group.take().or_else(|| self.group.clone());
+        message.expires_at = message.expires_at.or(self.expires_at);
         for (name, value) in self.headers.iter() {
             message.body.headers.entry(name.clone()).or_insert_with(|| value.clone());
         }
@@ -44,7 +48,8 @@ pub struct Lines<'a, R> {
 
 impl<'a, R: BufRead> Lines<'a, R> {
     pub fn new(source: R, defaults: &'a Defaults) -> Self {
-        let flags = serde_json::json!([defaults.visibility.to_fields(), defaults.headers]);
+        let Defaults { visibility, headers, group, expires_at } = defaults;
+        let flags = serde_json::json!([visibility.to_fields(), headers, group, expires_at]);
         let digest = Sha256::new_with_prefix(flags.to_string());
         Self { source, defaults, text: Vec::new(), digest, number: 0, messages: 0 }
     }

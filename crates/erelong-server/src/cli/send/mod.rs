@@ -11,7 +11,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use erelong_core::{
-    Code, Command, Headers, Key, Name, NewMessage, OnConflict, Outcome, Payload, SendReply, SendRequest,
+    Code, Command, Group, Headers, Interval, Key, Name, NewMessage, OnConflict, Outcome, Payload, SendReply,
+    SendRequest, Time,
 };
 
 use self::lines::Defaults;
@@ -38,6 +39,16 @@ pub struct Args {
     /// What to do if the key is taken [default: error]
     #[arg(long, value_name = "CHOICE", requires = "key", conflicts_with = "file")]
     on_conflict: Option<Conflict>,
+    /// Runs it one at a time, and in order, with the others of this group
+    #[arg(long)]
+    group: Option<Group>,
+    /// Dead at this instant, unless a worker has it then or has finished it
+    #[arg(long, value_name = "INSTANT")]
+    expires_at: Option<Time>,
+    /// The same, this long from now
+    // A file's send may be resumed, and must then be the same send.
+    #[arg(long, value_name = "DURATION", conflicts_with_all = ["expires_at", "file"], allow_hyphen_values = true)]
+    expires_in: Option<Interval>,
     /// Text that travels beside the payload; repeat the flag for more
     #[arg(long = "header", value_name = "NAME=VALUE", value_parser = header)]
     headers: Vec<(String, String)>,
@@ -54,7 +65,7 @@ pub struct Args {
 #[command(next_help_heading = "Many messages")]
 struct FileArgs {
     /// JSON Lines of objects such as {"payload": 1, "after": "5m"}, or - for standard input. Lines without their own
-    /// take --after, --at and --header
+    /// take --after, --at, --group, --expires-at and --header
     #[arg(long)]
     file: Option<PathBuf>,
     /// Go on with an interrupted send of the file, sending no line twice
@@ -93,7 +104,12 @@ pub fn distinct(given: &[(String, String)]) -> Result<Headers> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let defaults = Defaults { visibility: args.when.visibility()?, headers: distinct(&args.headers)? };
+    let defaults = Defaults {
+        visibility: args.when.visibility()?,
+        headers: distinct(&args.headers)?,
+        group: args.group.clone(),
+        expires_at: args.expires_at,
+    };
     match &args.many.file {
         Some(path) => file::send(path, &defaults, &args).await,
         None => send_one(&defaults, args).await,
@@ -113,6 +129,9 @@ async fn send_one(defaults: &Defaults, args: Args) -> Result<()> {
     message.check()?;
 
     let (client, queue) = (args.connection.open().await?, args.queue);
+    if let Some(life) = args.expires_in {
+        message.expires_at = Some(client.now.checked_add(life).map_err(|error| error.in_field("--expires-in"))?);
+    }
     let command = Command::Send { queue: queue.clone(), request: SendRequest { messages: vec![message] } };
     let reply: SendReply = client.execute(command).await.map_err(|error| match file::split_index(&error) {
         (_, detail) if error.code == Code::KeyConflict => anyhow!(detail.replace("on_conflict", "--on-conflict")),

@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 const HEADER_PREFIX: &str = "ERELONG_HEADER_";
 /// Secrets, and what a worker that runs inside another's command would otherwise pass on.
-const NOT_INHERITED: [&str; 3] = ["ERELONG_KEY", "ERELONG_ADMIN_KEY", "ERELONG_MESSAGE_KEY"];
+const NOT_INHERITED: [&str; 4] = ["ERELONG_KEY", "ERELONG_ADMIN_KEY", "ERELONG_MESSAGE_KEY", "ERELONG_GROUP"];
 
 /// `words`, to be run for `delivery`. No text of a message ever becomes an argument.
 pub fn command(words: &[OsString], queue: &Name, delivery: &Delivery<Payload>) -> Command {
@@ -25,6 +25,7 @@ pub fn command(words: &[OsString], queue: &Name, delivery: &Delivery<Payload>) -
         .env("ERELONG_MESSAGE_ID", delivery.id.to_string())
         .env("ERELONG_ATTEMPT", delivery.attempts.to_string())
         .envs(delivery.key.as_ref().map(|key| ("ERELONG_MESSAGE_KEY", key.as_str())))
+        .envs(delivery.group.as_ref().map(|group| ("ERELONG_GROUP", group.as_str())))
         .env("ERELONG_HEADERS", serde_json::to_string(&delivery.headers).expect("headers are text"))
         .envs(header_variables(&delivery.headers));
     command

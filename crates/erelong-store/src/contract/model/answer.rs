@@ -24,6 +24,8 @@ pub struct View {
     pub status: Status,
     pub created_at: Time,
     pub visible_after: Option<Time>,
+    pub expires_at: Option<Time>,
+    pub held_by: Option<MessageId>,
     pub attempts: u32,
     pub finished_at: Option<Time>,
     pub token: Option<Token>,
@@ -41,12 +43,19 @@ impl View {
             status: message.status,
             created_at: message.created_at,
             visible_after: message.visible_after,
+            expires_at: message.expires_at,
+            held_by: message.held_by,
             attempts: message.attempts,
             finished_at: message.finished_at,
             token: message.token.clone(),
             leased_until: message.leased_until,
             last_error: message.last_error.clone(),
-            body: Body { payload, headers: message.headers.clone(), key: message.key.clone() },
+            body: Body {
+                payload,
+                headers: message.headers.clone(),
+                key: message.key.clone(),
+                group: message.group.clone(),
+            },
         }
     }
 }

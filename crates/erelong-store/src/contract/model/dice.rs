@@ -1,14 +1,14 @@
 //! Random values, drawn so that they often collide with each other and with what the model holds.
 
 use erelong_core::{
-    Interval, Key, MessageId, Name, NewMessage, OnConflict, Payload, Selector, Status, StatusFilter, Target, Time,
-    Token, Visibility,
+    Group, Interval, Key, MessageId, Name, NewMessage, OnConflict, Payload, Selector, Status, StatusFilter, Target,
+    Time, Token, Visibility,
 };
 use serde_json::{Value, json};
 
 use super::entry::{Entry, Phase};
 use super::naive::Model;
-use crate::contract::prelude::{TICK, almost, days, hours, key, minutes, payload, secs};
+use crate::contract::prelude::{TICK, almost, days, group, hours, key, minutes, payload, secs};
 
 /// The draws for one step, on one queue.
 pub struct Dice<'a> {
@@ -57,7 +57,10 @@ impl<'a> Dice<'a> {
             return self.pick([now + interval, now.saturating_sub(interval)]);
         };
         let time = match entry.phase {
-            Phase::Pending => entry.visible_after.unwrap_or(entry.created_at),
+            Phase::Pending => {
+                let due = entry.visible_after.unwrap_or(entry.created_at);
+                self.pick([due, entry.expires_at.unwrap_or(due)])
+            }
             Phase::Leased { until, .. } => until,
             Phase::Finished(_, time) => self.pick([time, time + self.model.queues[&self.queue].settings.keep_finished]),
         };
@@ -77,13 +80,22 @@ impl<'a> Dice<'a> {
         key(&format!("k{}", self.rng.u32(0..keys)))
     }
 
+    /// Often the same one, so that its line grows long.
+    pub fn group(&mut self) -> Group {
+        let groups = self.pick([1, 3, 40]);
+        group(&format!("g{}", self.rng.u32(0..groups)))
+    }
+
     pub fn messages(&mut self) -> Vec<NewMessage> {
         let count = if self.one_in(8) { self.pick([0, 30, 63, 64, 65, 129]) } else { self.rng.usize(1..5) };
         let common_visibility = self.maybe(2, Self::visibility);
         let key_odds = self.pick([1, 2, 30]);
+        let (group_odds, expiry_odds) = (self.pick([1, 2, 30]), self.pick([1, 5, 100, 100]));
         let message = |_| {
             let mut message = NewMessage::new(self.payload());
             message.visibility = common_visibility.unwrap_or_else(|| self.visibility());
+            message.body.group = self.maybe(group_odds, Self::group);
+            message.expires_at = self.maybe(expiry_odds, |dice| dice.time() + dice.interval());
             if self.one_in(3) {
                 message = message.header("tenant", self.pick(["1", "2", "12"]));
             }
@@ -151,6 +163,7 @@ impl<'a> Dice<'a> {
         Selector {
             status: self.maybe(2, status).map(|status| status.map_or(StatusFilter::Pending, StatusFilter::Is)),
             ids: self.maybe(8, ids),
+            group: self.maybe(6, Self::group),
             header: self.maybe(6, |dice| dice.pick(["tenant:1", "tenant:2"]).to_owned()),
             error: self.maybe(8, |dice| dice.pick(["out", "route", "expired"]).to_owned()),
             due_from: self.maybe(8, Self::time),
@@ -167,12 +180,15 @@ impl<'a> Dice<'a> {
             "max": self.pick([None, Some("5s")]),
             "factor": self.pick([None, Some(1), Some(3)]),
         });
+        let rate = json!({"limit": self.pick([1, 7, 100]), "per": self.pick(["1s", "10s", "2m"])});
         let settings = [
             ("kind", json!(self.pick([None, Some("outbox")]))),
             ("lease", json!(self.pick([None, Some("2s"), Some("10m")]))),
             ("max_attempts", json!(self.pick([None, Some(1), Some(2), Some(3)]))),
             ("keep_finished", json!(self.pick([None, Some("1s"), Some("30s"), Some("5m")]))),
             ("max_pending", json!(self.pick([None, None, None, Some(10), Some(200)]))),
+            ("max_leased", json!(self.pick([None, None, None, None, Some(0), Some(3), Some(70)]))),
+            ("rate", json!(self.one_in(3).then_some(rate))),
             ("backoff", backoff),
         ];
         settings.into_iter().filter(|_| self.rng.bool()).collect()

@@ -21,9 +21,12 @@ pub struct Entry {
     pub id: Option<MessageId>,
     pub body: Body,
     pub holds_key: bool,
+    /// Whether it was leased since it was sent or last finished.
+    pub holds_group: bool,
     pub phase: Phase,
     pub created_at: Time,
     pub visible_after: Option<Time>,
+    pub expires_at: Option<Time>,
     pub attempts: u32,
     pub last_error: Option<String>,
     /// The token that may settle it, or that completed it.
@@ -48,13 +51,15 @@ impl Entry {
         matches!(self.phase, Phase::Leased { overtaken: true, .. })
     }
 
-    pub fn view(&self, queue: &Name, now: Time) -> View {
+    pub fn view(&self, queue: &Name, held_by: Option<MessageId>, now: Time) -> View {
         View {
             id: self.id,
             queue: queue.clone(),
             status: self.status(now),
             created_at: self.created_at,
             visible_after: self.visible_after,
+            expires_at: self.expires_at,
+            held_by,
             attempts: self.attempts,
             finished_at: self.finished_at(),
             token: None,
@@ -74,6 +79,7 @@ impl Entry {
         };
         selector.status.is_none_or(has_status)
             && selector.ids.as_ref().is_none_or(|ids| self.id.is_some_and(|id| ids.contains(&id.to_string())))
+            && selector.group.as_ref().is_none_or(|group| self.body.group.as_ref() == Some(group))
             && selector.header.as_ref().is_none_or(has_header)
             && selector.error.as_ref().is_none_or(|text| self.last_error.as_ref().is_some_and(|all| all.contains(text)))
             && selector.due_from.is_none_or(|from| due >= from)
@@ -83,18 +89,28 @@ impl Entry {
     }
 
     pub fn hold(&mut self, length: Interval, now: Time) {
+        self.holds_group = true;
         self.phase = Phase::Leased { until: now + length, length, overtaken: self.is_overtaken() };
     }
 
     pub fn finish(&mut self, status: Status, time: Time) {
-        self.phase = Phase::Finished(status, time);
+        (self.phase, self.holds_group) = (Phase::Finished(status, time), false);
         if status != Status::Completed {
             self.token = None;
         }
     }
 
-    pub fn make_pending(&mut self, visible_after: Option<Time>) {
+    pub fn make_pending(&mut self, visible_after: Option<Time>, now: Time) {
         (self.phase, self.visible_after, self.token) = (Phase::Pending, visible_after, None);
+        self.expire(now, now);
+    }
+
+    /// Kills it if it is pending, as it has been `since` then, and its expiry has come.
+    fn expire(&mut self, since: Time, now: Time) {
+        if let Some(expiry) = self.expires_at.filter(|&expiry| expiry <= now && self.phase == Phase::Pending) {
+            self.note_error(Some("expired"));
+            self.finish(Status::Dead, expiry.max(since));
+        }
     }
 
     pub fn note_error(&mut self, error: Option<&str>) {
@@ -112,7 +128,7 @@ impl Entry {
             // The generator gives only whole factors and no jitter.
             let growth = (settings.backoff.factor as u64).saturating_pow(self.attempts - 1);
             let backoff = Interval::from_micros(settings.backoff.initial.as_micros().saturating_mul(growth));
-            self.make_pending(Some(now + after.unwrap_or(backoff.min(settings.backoff.max))));
+            self.make_pending(Some(now + after.unwrap_or(backoff.min(settings.backoff.max))), now);
         }
     }
 
@@ -121,7 +137,7 @@ impl Entry {
         if self.is_overtaken() {
             self.finish(Status::Cancelled, now);
         } else {
-            self.make_pending(after.map(|delay| now + delay).or(self.visible_after));
+            self.make_pending(after.map(|delay| now + delay).or(self.visible_after), now);
         }
     }
 
@@ -137,8 +153,10 @@ impl Entry {
                 self.finish(Status::Dead, until);
             } else {
                 self.phase = Phase::Pending;
+                self.expire(until, now);
             }
         }
+        self.expire(self.created_at.min(now), now);
         match self.phase {
             Phase::Finished(Status::Completed | Status::Cancelled, time) => time + settings.keep_finished > now,
             _ => true,

@@ -155,7 +155,10 @@ fn settlement(dice: &mut Dice) -> Settlement {
 /// More messages than a store handles in one step, due all over the next few minutes.
 fn burst(dice: &mut Dice) -> Vec<Step> {
     let queue = dice.queue.clone();
-    let delayed = |message: NewMessage| message.after(Interval::from_millis(dice.rng.u64(0..300_000)));
+    let delayed = |mut message: NewMessage| {
+        message.body.group = dice.maybe(3, Dice::group);
+        message.after(Interval::from_millis(dice.rng.u64(0..300_000)))
+    };
     let messages: Vec<_> = numbered(BURST_MESSAGES).map(delayed).collect();
     let sends = messages.chunks(1000).map(|batch| Step::Command(send(queue.clone(), batch.to_vec()), None));
     [configure(queue.clone(), &json!({"max_pending": null, "backoff": {"jitter": 0}}))]

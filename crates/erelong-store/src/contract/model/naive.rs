@@ -78,6 +78,7 @@ impl Model {
             Command::Configure { queue: name, request } => {
                 let queue = self.queues.entry(name.clone()).or_insert_with(|| empty(name));
                 queue.settings = changed(queue.settings, request);
+                queue.leased_at.retain(|_| queue.settings.rate.is_some());
                 Ok(Answer::queue(name, queue.settings, queue.counts(now)))
             }
             Command::DeleteQueue { queue: name } => {
@@ -103,13 +104,13 @@ impl Model {
     fn send(&mut self, name: &Name, messages: &[NewMessage], stores_answer: &Answer) -> Result<Answer, Code> {
         let stores_list = if let Answer::Sent(sent) = stores_answer { &sent[..] } else { &[] };
         let mut queue = self.queues.get(name).cloned().unwrap_or_else(|| empty(name));
-        let mut sent = Vec::new();
+        let (pending, mut sent) = (queue.counts(self.now).pending, Vec::new());
         for (index, message) in messages.iter().enumerate() {
             sent.push(queue.send(message, || stores_list.get(index)?.0, self.now)?);
         }
 
         let created: Vec<_> = sent.iter().filter(|sent| sent.1 == Outcome::Created).map(|sent| sent.0).collect();
-        if !created.is_empty() && queue.settings.max_pending.is_some_and(|max| queue.counts(self.now).pending > max) {
+        if !created.is_empty() && queue.settings.max_pending.is_some_and(|max| pending + created.len() as u64 > max) {
             return Err(Code::QueueFull);
         }
         for id in created.into_iter().flatten() {
@@ -132,9 +133,7 @@ impl Model {
     }
 
     pub fn list(&self, name: &Name, selector: &Selector) -> Answer {
-        let Some(queue) = self.queues.get(name) else { return Answer::Refused(Code::NotFound) };
-        let selected = queue.entries.iter().filter(|entry| entry.is_selected(selector, self.now));
-        Answer::Messages(selected.map(|entry| entry.view(name, self.now)).collect())
+        self.queues.get(name).map_or(Answer::Refused(Code::NotFound), |queue| queue.list(selector, self.now))
     }
 
     pub fn queues(&self) -> Vec<(Name, Settings, Counts)> {
@@ -143,7 +142,7 @@ impl Model {
 }
 
 fn empty(name: &Name) -> Queue {
-    Queue { name: name.clone(), settings: Settings::default(), entries: Vec::new() }
+    Queue { name: name.clone(), settings: Settings::default(), entries: Vec::new(), leased_at: Vec::new() }
 }
 
 /// Reads the request as JSON, since its fields are private.

@@ -1,10 +1,11 @@
 //! One queue of the model: a list in creation order, searched from end to end.
 
-use std::collections::HashMap;
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
 
 use erelong_core::{
-    Code, Counts, Interval, LeaseRequest, MessageId, Name, NewMessage, OnConflict, Outcome, Purge, Redrive, Settings,
-    Settlement, Status, Target, Time, Token, Visibility,
+    Body, Code, Counts, Group, Interval, LeaseRequest, MessageId, Name, NewMessage, OnConflict, Outcome, Purge,
+    Redrive, Selector, Settings, Settlement, Status, Target, Time, Token, Visibility,
 };
 
 use super::answer::{Answer, View};
@@ -15,6 +16,8 @@ pub struct Queue {
     pub name: Name,
     pub settings: Settings,
     pub entries: Vec<Entry>,
+    /// When each message was leased under a rate.
+    pub leased_at: Vec<Time>,
 }
 
 fn time_of(visibility: Visibility, now: Time) -> Option<Time> {
@@ -29,7 +32,26 @@ impl Queue {
     pub fn counts(&self, now: Time) -> Counts {
         let mut counts = [0; 6];
         self.entries.iter().for_each(|entry| counts[entry.status(now)] += 1);
-        counts.into()
+        let mut counts = Counts::from(counts);
+        counts.held = self.held_by(now).iter().flatten().count() as u64;
+        counts
+    }
+
+    /// The holder that each entry waits behind.
+    fn held_by(&self, now: Time) -> Vec<Option<MessageId>> {
+        let holding = self.entries.iter().filter(|entry| entry.holds_group);
+        let holders: HashMap<&Group, _> =
+            holding.filter_map(|entry| Some((entry.body.group.as_ref()?, entry.id?))).collect();
+        let holder = |entry: &Entry| {
+            let is_waiting = entry.status(now) == Status::Ready && !entry.holds_group;
+            holders.get(entry.body.group.as_ref().filter(|_| is_waiting)?).copied()
+        };
+        self.entries.iter().map(holder).collect()
+    }
+
+    pub fn list(&self, selector: &Selector, now: Time) -> Answer {
+        let selected = self.entries.iter().zip(self.held_by(now)).filter(|(entry, _)| entry.is_selected(selector, now));
+        Answer::Messages(selected.map(|(entry, held_by)| entry.view(&self.name, held_by, now)).collect())
     }
 
     pub fn position(&self, target: &Target) -> Result<usize, Code> {
@@ -48,7 +70,7 @@ impl Queue {
     }
 
     pub fn show(&self, index: usize, now: Time) -> Answer {
-        Answer::Messages(vec![self.entries[index].view(&self.name, now)])
+        Answer::Messages(vec![self.entries[index].view(&self.name, self.held_by(now)[index], now)])
     }
 
     /// Stores one message of a send. `new_id` is called if that creates one.
@@ -69,8 +91,9 @@ impl Queue {
                     return Ok((holder.id, Outcome::Duplicate, holder.visible_after));
                 }
                 (OnConflict::Replace, Phase::Pending) => {
-                    (holder.body, holder.attempts, holder.last_error) = (message.body.clone(), 0, None);
-                    holder.make_pending(visible_after);
+                    holder.body = Body { group: holder.body.group.take(), ..message.body.clone() };
+                    (holder.expires_at, holder.attempts, holder.last_error) = (message.expires_at, 0, None);
+                    holder.make_pending(visible_after, now);
                     return Ok((holder.id, Outcome::Replaced, visible_after));
                 }
                 (OnConflict::Replace, Phase::Leased { overtaken, .. }) => *overtaken = true,
@@ -79,41 +102,74 @@ impl Queue {
             holder.holds_key = false;
         }
         let id = new_id();
-        self.entries.push(Entry {
+        let entry = self.entries.push_mut(Entry {
             id,
             body: message.body.clone(),
             holds_key: message.body.key.is_some(),
+            holds_group: false,
             phase: Phase::Pending,
             created_at: now,
             visible_after,
+            expires_at: message.expires_at,
             attempts: 0,
             last_error: None,
             token: None,
         });
+        entry.make_pending(visible_after, now);
         Ok((id, Outcome::Created, visible_after))
     }
 
     pub fn lease(&mut self, request: &LeaseRequest, mut new_token: impl FnMut() -> Option<Token>, now: Time) -> Answer {
-        let ready = self.entries.iter_mut().filter(|entry| entry.status(now) == Status::Ready);
-        let leased = ready.take(request.max as usize).map(|entry| {
+        let mut room = u64::from(request.max).min(self.free_places(now));
+        if let Some(rate) = self.settings.rate {
+            self.leased_at.iter_mut().for_each(|time| *time = now.min(*time));
+            let recent = self.leased_at.iter().filter(|&&time| time + rate.per > now).count();
+            room = room.min(rate.limit.saturating_sub(recent as u64));
+        }
+        let (held_by, mut taken) = (self.held_by(now), HashSet::new());
+        let free = self.entries.iter_mut().zip(held_by).filter_map(|(entry, holder)| holder.is_none().then_some(entry));
+        let ready = free.filter(|entry| entry.status(now) == Status::Ready);
+        let in_turn = ready.filter(|entry| entry.body.group.clone().is_none_or(|group| taken.insert(group)));
+        let leased = in_turn.take(room as usize).map(|entry| {
             entry.hold(request.lease.unwrap_or(self.settings.lease), now);
             entry.attempts += 1;
             entry.token = new_token();
-            View { token: entry.token.clone(), ..entry.view(&self.name, now) }
+            View { token: entry.token.clone(), ..entry.view(&self.name, None, now) }
         });
-        Answer::Messages(leased.collect())
+        let leased: Vec<_> = leased.collect();
+        if let Some(rate) = self.settings.rate.filter(|_| !leased.is_empty()) {
+            self.leased_at.retain(|&time| time + rate.per > now);
+            self.leased_at.extend(leased.iter().map(|_| now));
+        }
+        Answer::Messages(leased)
+    }
+
+    fn live_leases(&self, now: Time) -> u64 {
+        self.entries.iter().filter(|entry| entry.status(now) == Status::Leased).count() as u64
+    }
+
+    fn free_places(&self, now: Time) -> u64 {
+        self.settings.max_leased.map_or(u64::MAX, |max| max.saturating_sub(self.live_leases(now)))
     }
 
     pub fn settle(&mut self, request: &Settlement, now: Time) -> Answer {
         let holders = self.entries.iter().enumerate().filter_map(|(index, entry)| Some((entry.token.clone()?, index)));
         let holders: HashMap<_, _> = holders.collect();
         let mut stale = Vec::new();
+        let (mut live, is_extending) = (self.live_leases(now), Cell::new(false));
         let mut settle = |token: &Token, completes: bool, change: &dyn Fn(&mut Entry)| match holders
             .get(token)
             .map(|index| &mut self.entries[*index])
             .filter(|entry| entry.token.is_some())
-        {
-            Some(entry) if entry.status(now) != Status::Completed => change(entry),
+            .filter(|entry| {
+                let needs_a_place = is_extending.get() && entry.phase == Phase::Pending;
+                !needs_a_place || self.settings.max_leased.is_none_or(|max| live < max)
+            }) {
+            Some(entry) if entry.status(now) != Status::Completed => {
+                live -= u64::from(entry.status(now) == Status::Leased);
+                change(entry);
+                live += u64::from(entry.status(now) == Status::Leased);
+            }
             Some(_) if completes => {}
             _ => stale.push(token.clone()),
         };
@@ -127,9 +183,11 @@ impl Queue {
                 entry.fail(fail.after, &self.settings, now);
             });
         }
+        is_extending.set(true);
         for extend in &request.extend {
             settle(&extend.token, false, &|entry| entry.hold(extend.lease, now));
         }
+        is_extending.set(false);
         for release in &request.release {
             settle(&release.token, false, &|entry| entry.release(release.after, now));
         }
@@ -147,7 +205,7 @@ impl Queue {
         if self.entries[index].phase != Phase::Pending {
             return Err(Code::WrongStatus);
         }
-        self.entries[index].make_pending(time);
+        self.entries[index].make_pending(time, now);
         Ok(self.show(index, now))
     }
 
@@ -169,8 +227,8 @@ impl Queue {
         let (count, spread) = (chosen.len() as u64, request.spread.unwrap_or_default().as_micros());
         if !request.dry_run {
             for (entry, place) in chosen.into_iter().zip(0..) {
-                entry.attempts = 0;
-                entry.make_pending(Some(now + Interval::from_micros(place * spread / count)));
+                (entry.attempts, entry.expires_at) = (0, None);
+                entry.make_pending(Some(now + Interval::from_micros(place * spread / count)), now);
             }
         }
         Answer::Count(count)

@@ -7,7 +7,11 @@ pub mod clock;
 pub mod commits;
 pub mod concurrency;
 pub mod edits;
+pub mod expiry;
+pub mod flow;
 pub mod grants;
+pub mod group_edits;
+pub mod groups;
 pub mod ingress;
 pub mod journal_access;
 pub mod journal_limits;
@@ -94,10 +98,14 @@ topics! {
     commits,
     concurrency,
     edits,
+    expiry,
+    flow,
     journal_access,
     journal_limits,
     journals,
     grants,
+    group_edits,
+    groups,
     ingress,
     keys,
     leases,

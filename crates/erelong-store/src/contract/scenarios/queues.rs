@@ -15,7 +15,8 @@ scenarios!(
                 "backoff": {"initial": "1s", "max": "1h", "factor": 2.0, "jitter": 0.2},
             },
             "counts": {
-                "pending": 1, "scheduled": 0, "ready": 1, "leased": 0, "completed": 0, "dead": 0, "cancelled": 0,
+                "pending": 1, "scheduled": 0, "ready": 1, "held": 0,
+                "leased": 0, "completed": 0, "dead": 0, "cancelled": 0,
             },
             "ready_since": world.now(),
         });

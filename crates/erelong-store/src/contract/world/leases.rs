@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use erelong_core::limits::{BATCH_MAX, WAIT_MAX};
-use erelong_core::{Code, Command, Interval, LeaseRequest, Leased, Message, Reply, Result, Settled, Token};
+use erelong_core::{Code, Command, Interval, LeaseRequest, Leased, Message, MessageId, Reply, Result, Settled, Token};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
@@ -44,6 +44,20 @@ impl World {
     /// Leases until nothing is ready.
     pub fn lease_all(&self) -> Vec<Message> {
         std::iter::repeat_with(|| self.lease(BATCH_MAX as u32)).take_while(|some| !some.is_empty()).flatten().collect()
+    }
+
+    /// Leases and completes until nothing is ready. Each lease asks for several, and must get only one.
+    #[track_caller]
+    pub fn drain_one_by_one(&self) -> Vec<MessageId> {
+        let mut ids = Vec::new();
+        while let some = self.lease(10)
+            && !some.is_empty()
+        {
+            let leased = only(some);
+            self.complete(&leased).expect("the token holds");
+            ids.push(leased.id);
+        }
+        ids
     }
 
     /// Starts a lease of one message that waits for as long as a lease may.

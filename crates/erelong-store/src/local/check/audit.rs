@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use erelong_core::tables::{KeyRole, LastError, Queue, Timer};
-use erelong_core::{QueueId, Status, Time};
+use erelong_core::{QueueId, Time};
 
 use super::Findings;
 use crate::local::disk::{DiskError, Slice, Snapshot, Space};
@@ -14,6 +14,7 @@ use crate::local::format::Malformed;
 use crate::local::format::chunk::{read_entry, take_entry};
 use crate::local::format::keys::{self, Address, SET_PAGES};
 use crate::local::format::page::{Page, PageNumber, bits, seq_at};
+use crate::local::format::shelf::SHELVES;
 use crate::local::format::tally::Tally;
 
 /// How many there are of each thing that follows from pages and queues.
@@ -95,9 +96,9 @@ impl Audit<'_> {
     fn page(&mut self, account: &mut Account, number: PageNumber, page: &Page) -> Result<(), DiskError> {
         let (queue, summary) = (account.queue.id, page.summary());
         require(page.rows(number).all(|row| row.seq < account.stored.next_seq), "an id has not been given out")?;
-        for status in Status::ALL.into_iter().filter(|&status| summary.counts[status] > 0) {
-            account.counted.counts[status] += u64::from(summary.counts[status]);
-            let set = self.get(&keys::status_set(queue, status, number))?.map_or(0, |row| members(&row));
+        for shelf in (0..SHELVES).filter(|&shelf| summary.counts[shelf] > 0) {
+            account.counted.counts[shelf] += u64::from(summary.counts[shelf]);
+            let set = self.get(&keys::status_set(queue, shelf, number))?.map_or(0, |row| members(&row));
             require(set >> (number % SET_PAGES) & 1 == 1, "a message is missing from the index of statuses")?;
             self.called_for.set_members += 1;
         }
@@ -148,7 +149,7 @@ impl Audit<'_> {
                 match (space, key[0]) {
                     (Space::Bodies, _) => found.bodies += 1,
                     (Space::Index, b's') => found.set_members += u64::from(members(&value).count_ones()),
-                    (Space::Index, b'v' | b'l' | b'f') => found.timers += 1,
+                    (Space::Index, b'v' | b'l' | b'f' | b'x') => found.timers += 1,
                     (Space::Keys, first) if first < keys::QUEUE_ID_END.to_be_bytes()[0] => found.keys += 1,
                     (Space::Records, b'n') => found.names += 1,
                     (Space::Records, b't') => found.tallies += 1,

@@ -1,9 +1,10 @@
 //! Where each row lives. Numbers are big-endian, so that keys sort as they do.
 
 use erelong_core::tables::{Family, RecordKey, Timer};
-use erelong_core::{Key, Name, QueueId, Seq, Status, Time};
+use erelong_core::{Key, Name, QueueId, Seq, Time};
 
 use super::page::PageNumber;
+use super::shelf::Shelf;
 use crate::local::disk::{Slice, Space};
 
 /// A row's keyspace and key.
@@ -69,13 +70,13 @@ pub fn key_holder(queue: QueueId, key: &Key) -> Address {
 /// How many pages one row of a status set covers, a bit each.
 pub const SET_PAGES: u64 = u128::BITS as u64;
 
-/// The row whose bits say which pages near `page` hold a message with `status`.
-pub fn status_set(queue: QueueId, status: Status, page: PageNumber) -> Address {
-    address(Space::Index, &[b"s", &queue.to_be_bytes(), &[status as u8], &(page / SET_PAGES).to_be_bytes()])
+/// The row whose bits say which pages near `page` hold a message on `shelf`.
+pub fn status_set(queue: QueueId, shelf: Shelf, page: PageNumber) -> Address {
+    address(Space::Index, &[b"s", &queue.to_be_bytes(), &[shelf as u8], &(page / SET_PAGES).to_be_bytes()])
 }
 
-pub fn status_sets_from(queue: QueueId, status: Status, page: PageNumber) -> Span {
-    status_set(queue, status, page).onward(6)
+pub fn status_sets_from(queue: QueueId, shelf: Shelf, page: PageNumber) -> Span {
+    status_set(queue, shelf, page).onward(6)
 }
 
 /// The first page that a row of a status set covers.
@@ -85,7 +86,7 @@ pub fn first_page_of_set(key: &[u8]) -> PageNumber {
 
 /// The row that says `time` is the earliest `timer` on `page`.
 pub fn timer(queue: QueueId, timer: Timer, time: Time, page: PageNumber) -> Address {
-    let tag = [b"vlf"[timer as usize]];
+    let tag = [b"vlfx"[timer as usize]];
     address(Space::Index, &[&tag, &queue.to_be_bytes(), &time.to_sorted_bytes(), &page.to_be_bytes()[1..]])
 }
 

@@ -3,6 +3,7 @@
 pub(super) mod chunk;
 pub(crate) mod keys;
 pub(super) mod page;
+pub(super) mod shelf;
 pub(super) mod tally;
 pub(crate) mod transcript;
 

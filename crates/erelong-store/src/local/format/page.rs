@@ -5,16 +5,17 @@
 
 use std::num::NonZeroU64;
 
-use erelong_core::tables::{KeyRole, LastError, Phase, Row, State, Weight};
+use erelong_core::tables::{GroupId, KeyRole, LastError, Membership, Phase, Row, State, Timer, Turn, Weight};
 use erelong_core::{Interval, Seq, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Malformed;
+use super::shelf::{SHELVES, shelf_of};
 
 pub const SLOTS: usize = 64;
 
-/// Four times, of up to ten bytes each, and some small fields.
-const RUN_BYTES_MAX: usize = 80;
+/// Five times, of up to ten bytes each, a group and some small fields.
+const RUN_BYTES_MAX: usize = 112;
 
 pub type PageNumber = u64;
 
@@ -76,10 +77,10 @@ pub struct Page {
 /// What the indexes and counts know of a page.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Summary {
-    /// By status.
-    pub counts: [u8; 6],
+    /// By shelf.
+    pub counts: [u8; SHELVES],
     /// By timer.
-    pub earliest: [Option<Time>; 3],
+    pub earliest: [Option<Time>; Timer::ALL.len()],
     pub assumed: Option<Time>,
 }
 
@@ -98,7 +99,7 @@ impl Page {
     pub fn summary(&self) -> Summary {
         let mut summary = Summary::default();
         for state in self.states.iter().flatten() {
-            summary.counts[state.status()] += 1;
+            summary.counts[shelf_of(state)] += 1;
             summary.assumed = summary.assumed.max(state.assumes());
             if let Some((timer, time)) = state.timer() {
                 let earliest = &mut summary.earliest[timer as usize];
@@ -147,6 +148,8 @@ struct Packed {
     weight: u8,
     error: PackedError,
     key: PackedKey,
+    expires_at: Option<i64>,
+    group: Option<(PackedTurn, [u8; 12])>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -157,6 +160,7 @@ enum PackedPhase {
     Completed(i64),
     Dead(i64),
     Cancelled(i64),
+    Held,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -164,6 +168,15 @@ enum PackedError {
     None,
     LeaseExpired,
     Text(u8),
+    Expired,
+}
+
+#[derive(Serialize, Deserialize)]
+enum PackedTurn {
+    Outside,
+    Behind,
+    First,
+    Holder,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -182,6 +195,7 @@ impl Packed {
             phase: match state.phase {
                 Phase::Scheduled => PackedPhase::Scheduled,
                 Phase::Ready => PackedPhase::Ready,
+                Phase::Held => PackedPhase::Held,
                 Phase::Leased { until, length } => PackedPhase::Leased(offset(until), length.as_micros()),
                 Phase::Completed { at } => PackedPhase::Completed(offset(at)),
                 Phase::Dead { at } => PackedPhase::Dead(offset(at)),
@@ -194,6 +208,7 @@ impl Packed {
             error: match state.error {
                 LastError::None => PackedError::None,
                 LastError::LeaseExpired => PackedError::LeaseExpired,
+                LastError::Expired => PackedError::Expired,
                 LastError::Text(weight) => PackedError::Text(weight.0),
             },
             key: match state.key {
@@ -201,6 +216,16 @@ impl Packed {
                 KeyRole::Holds => PackedKey::Holds,
                 KeyRole::Superseded => PackedKey::Superseded,
             },
+            expires_at: state.expires_at.map(offset),
+            group: state.group.map(|Membership { id, turn }| {
+                let turn = match turn {
+                    Turn::Outside => PackedTurn::Outside,
+                    Turn::Behind => PackedTurn::Behind,
+                    Turn::First => PackedTurn::First,
+                    Turn::Holder => PackedTurn::Holder,
+                };
+                (turn, id.0)
+            }),
         }
     }
 
@@ -212,6 +237,7 @@ impl Packed {
             phase: match self.phase {
                 PackedPhase::Scheduled => Phase::Scheduled,
                 PackedPhase::Ready => Phase::Ready,
+                PackedPhase::Held => Phase::Held,
                 PackedPhase::Leased(until, length) => {
                     Phase::Leased { until: time(until), length: Interval::from_micros(length) }
                 }
@@ -226,6 +252,7 @@ impl Packed {
             error: match self.error {
                 PackedError::None => LastError::None,
                 PackedError::LeaseExpired => LastError::LeaseExpired,
+                PackedError::Expired => LastError::Expired,
                 PackedError::Text(weight) => LastError::Text(Weight(weight)),
             },
             key: match self.key {
@@ -233,6 +260,8 @@ impl Packed {
                 PackedKey::Holds => KeyRole::Holds,
                 PackedKey::Superseded => KeyRole::Superseded,
             },
+            expires_at: self.expires_at.map(time),
+            group: self.group.map(|(turn, id)| Membership { id: GroupId(id), turn: Turn::ALL[turn as usize] }),
         }
     }
 }

@@ -1,21 +1,28 @@
 //! The row that changes with every write to a queue.
 
-use erelong_core::Seq;
 use erelong_core::tables::Timetable;
+use erelong_core::{Counts, Seq};
 use serde::{Deserialize, Serialize};
 
 use super::Malformed;
+use super::shelf::{READY, SHELVES};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     pub next_seq: Seq,
-    /// By status.
-    pub counts: [u64; 6],
+    /// By shelf.
+    pub counts: [u64; SHELVES],
     /// Its earliest times are also where scans of the timer rows start, past the tombstones of older ones.
     pub timetable: Timetable,
 }
 
 impl Tally {
+    pub fn by_status(&self) -> Counts {
+        let [mut counts @ .., held] = self.counts;
+        counts[READY] += held;
+        counts.into()
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("a tally has a binary form")
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use erelong_core::tables::{Family, Queue, RecordKey, Timetable};
-use erelong_core::{Name, QueueId, Status, Time};
+use erelong_core::{Name, QueueId, Time};
 use foldhash::HashMap;
 
 use super::batch::Batch;
@@ -18,10 +18,11 @@ use crate::local::disk::{Disk, DiskError, Slice, Snapshot};
 use crate::local::format::Malformed;
 use crate::local::format::keys::{self, Address};
 use crate::local::format::page::{ChunkMap, Page, PageNumber};
+use crate::local::format::shelf::{READY, Shelf};
 use crate::local::format::tally::Tally;
 use crate::telemetry::Activity;
 
-/// How many decoded pages, of 4 KiB each, may outlive a commit.
+/// How many decoded pages, of 6 KiB each, may outlive a commit.
 const CACHED_PAGES_MAX: usize = 2048;
 const HOT_RECORDS_MAX: usize = 256;
 
@@ -104,7 +105,7 @@ impl Draft {
             match undo {
                 Undo::Page(queue, number, page) => {
                     if let Some(indexes) = self.queues.get_mut(&queue) {
-                        indexes.set_ready(number, page.summary().counts[Status::Ready] > 0);
+                        indexes.set_ready(number, page.summary().counts[READY] > 0);
                     }
                     self.pages.insert((queue, number), page);
                 }
@@ -166,9 +167,9 @@ impl Draft {
         self.queues.get(&id).map(|indexes| (&indexes.queue, &indexes.tally.timetable))
     }
 
-    /// Whether a lease on this queue would find a message.
+    /// Whether a lease on this queue would find a message, limits aside.
     pub fn has_ready(&self, id: QueueId) -> bool {
-        self.queues.get(&id).is_some_and(|indexes| indexes.tally.counts[Status::Ready] > 0)
+        self.queues.get(&id).is_some_and(|indexes| indexes.tally.counts[READY] > 0)
     }
 
     /// The time of a timeline's first record.
@@ -312,15 +313,15 @@ impl Source for Draft {
     fn pages_with(
         &mut self,
         queue: QueueId,
-        status: Status,
+        shelf: Shelf,
         from: PageNumber,
         limit: usize,
     ) -> Result<Vec<PageNumber>, DiskError> {
         let (indexes, batch) = self.indexes(queue)?;
-        match status {
-            _ if indexes.tally.counts[status] == 0 => Ok(Vec::new()),
-            Status::Ready => indexes.ready_pages(batch, from, limit),
-            _ => batch.load_pages_with(queue, status, from, limit),
+        match shelf {
+            _ if indexes.tally.counts[shelf] == 0 => Ok(Vec::new()),
+            READY => indexes.ready_pages(batch, from, limit),
+            _ => batch.load_pages_with(queue, shelf, from, limit),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A queue's counts and indexes, which follow from its pages.
 
+use erelong_core::Time;
 use erelong_core::tables::{Queue, Timer};
-use erelong_core::{Status, Time};
 use roaring::RoaringTreemap;
 
 use super::batch::Batch;
@@ -10,6 +10,7 @@ use super::window::Window;
 use crate::local::disk::{DiskError, Slice};
 use crate::local::format::keys::{self, SET_PAGES};
 use crate::local::format::page::{PageNumber, SLOTS, Summary};
+use crate::local::format::shelf::{READY, SHELVES, Shelf};
 use crate::local::format::tally::Tally;
 
 const OVERDUE_PAGES_PER_MESSAGE: usize = 16;
@@ -17,7 +18,7 @@ const OVERDUE_PAGES_PER_MESSAGE: usize = 16;
 pub struct QueueIndexes {
     pub queue: Queue,
     pub tally: Tally,
-    timers: [Window; 3],
+    timers: [Window; Timer::ALL.len()],
     /// The pages that hold a ready message, from the first lease on.
     ready: Option<RoaringTreemap>,
 }
@@ -29,7 +30,7 @@ impl QueueIndexes {
             Some(earliest) => Window::new(keys::timers_from(queue.id, timer, earliest)),
             None => Window::empty(keys::timers_from(queue.id, timer, Time::MIN)),
         });
-        Self { ready: (tally.counts[Status::Ready] == 0).then(RoaringTreemap::new), queue, tally, timers }
+        Self { ready: (tally.counts[READY] == 0).then(RoaringTreemap::new), queue, tally, timers }
     }
 
     /// Takes over the ready set of the same queue's `old` indexes, since it can be large to read again.
@@ -56,11 +57,11 @@ impl QueueIndexes {
         old: &Summary,
         new: &Summary,
     ) -> Result<(), DiskError> {
-        for status in Status::ALL {
-            let (before, after) = (old.counts[status], new.counts[status]);
-            self.tally.counts[status] = self.tally.counts[status] + u64::from(after) - u64::from(before);
+        for shelf in 0..SHELVES {
+            let (before, after) = (old.counts[shelf], new.counts[shelf]);
+            self.tally.counts[shelf] = self.tally.counts[shelf] + u64::from(after) - u64::from(before);
             if (before == 0) != (after == 0) {
-                self.set_membership(batch, status, page, after > 0)?;
+                self.set_membership(batch, shelf, page, after > 0)?;
             }
         }
         for timer in Timer::ALL {
@@ -86,16 +87,16 @@ impl QueueIndexes {
     fn set_membership(
         &mut self,
         batch: &mut Batch,
-        status: Status,
+        shelf: Shelf,
         page: PageNumber,
         is_member: bool,
     ) -> Result<(), DiskError> {
-        let address = keys::status_set(self.queue.id, status, page);
+        let address = keys::status_set(self.queue.id, shelf, page);
         let bit = 1 << (page % SET_PAGES);
         let others = batch.get(&address)?.map_or(Ok(0), |row| decode_set(&row))? & !bit;
         let set = if is_member { others | bit } else { others };
         batch.set(address, (set != 0).then(|| set.to_le_bytes().into()));
-        if status == Status::Ready {
+        if shelf == READY {
             self.set_ready(page, is_member);
         }
         Ok(())
@@ -104,9 +105,9 @@ impl QueueIndexes {
     pub fn ready_pages(&mut self, batch: &Batch, from: PageNumber, limit: usize) -> Result<Vec<PageNumber>, DiskError> {
         let ready = match &mut self.ready {
             Some(ready) => ready,
-            None => self
-                .ready
-                .insert(batch.load_pages_with(self.queue.id, Status::Ready, 0, usize::MAX)?.into_iter().collect()),
+            None => {
+                self.ready.insert(batch.load_pages_with(self.queue.id, READY, 0, usize::MAX)?.into_iter().collect())
+            }
         };
         let mut pages = ready.iter();
         pages.advance_to(from);

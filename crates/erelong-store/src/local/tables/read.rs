@@ -12,6 +12,7 @@ use super::source::{Rows, Source};
 use crate::local::format::Malformed;
 use crate::local::format::keys::{self, Span};
 use crate::local::format::page::{page_of, slot_of};
+use crate::local::format::shelf::{READY, shelf_of, shelves_of};
 
 impl<S: Source> ReadTables for LocalTables<S> {
     async fn record(&mut self, key: &RecordKey) -> Result<Option<Bytes>> {
@@ -39,7 +40,7 @@ impl<S: Source> ReadTables for LocalTables<S> {
     }
 
     async fn counts(&mut self, queue: QueueId) -> Result<Counts> {
-        self.with(|source| Ok(source.tally(queue)?.counts.into()))
+        self.with(|source| Ok(source.tally(queue)?.by_status()))
     }
 
     async fn rows(&mut self, queue: QueueId, seqs: &[Seq]) -> Result<Vec<Row>> {
@@ -57,8 +58,8 @@ impl<S: Source> ReadTables for LocalTables<S> {
         self.with(|source| {
             // Each page holds a match, except that those of the first may all lie before the start.
             let mut pages = Vec::new();
-            for &status in statuses {
-                pages.extend(source.pages_with(queue, status, page_of(seqs.start), limit + 1)?);
+            for shelf in shelves_of(statuses) {
+                pages.extend(source.pages_with(queue, shelf, page_of(seqs.start), limit + 1)?);
             }
             pages.sort_unstable();
             pages.dedup();
@@ -70,6 +71,20 @@ impl<S: Source> ReadTables for LocalTables<S> {
                 let page = source.page(queue, number)?;
                 let is_match = |row: &Row| statuses.contains(&row.state.status()) && seqs.contains(&row.seq);
                 rows.extend(page.rows(number).filter(is_match).take(limit - rows.len()));
+            }
+            Ok(rows)
+        })
+    }
+
+    async fn first_ready(&mut self, queue: QueueId, limit: usize) -> Result<Vec<Row>> {
+        self.with(|source| {
+            let mut rows = Vec::new();
+            for number in source.pages_with(queue, READY, 0, limit)? {
+                let page = source.page(queue, number)?;
+                rows.extend(page.rows(number).filter(|row| shelf_of(&row.state) == READY).take(limit - rows.len()));
+                if rows.len() == limit {
+                    break;
+                }
             }
             Ok(rows)
         })

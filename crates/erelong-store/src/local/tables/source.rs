@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use erelong_core::tables::{Queue, RecordKey};
-use erelong_core::{Name, QueueId, Status};
+use erelong_core::{Name, QueueId};
 
 use crate::local::disk::{DiskError, Slice, Snapshot};
 use crate::local::format::Malformed;
 use crate::local::format::keys::{self, Address, SET_PAGES, Span};
 use crate::local::format::page::{ChunkMap, Page, PageNumber, bits};
+use crate::local::format::shelf::Shelf;
 use crate::local::format::tally::Tally;
 
 /// Ordered rows.
@@ -36,16 +37,16 @@ pub(in crate::local) trait Rows {
         Ok(decode_queue(&definition.ok_or(Malformed("queue"))?)?)
     }
 
-    /// The first `limit` pages, from `from` on, that hold a message with `status`.
+    /// The first `limit` pages, from `from` on, that hold a message on `shelf`.
     fn load_pages_with(
         &self,
         queue: QueueId,
-        status: Status,
+        shelf: Shelf,
         from: PageNumber,
         limit: usize,
     ) -> Result<Vec<PageNumber>, DiskError> {
         let mut pages = Vec::new();
-        for row in self.range(&keys::status_sets_from(queue, status, from)) {
+        for row in self.range(&keys::status_sets_from(queue, shelf, from)) {
             let (key, set) = row?;
             let first = keys::first_page_of_set(&key);
             pages.extend(bits(decode_set(&set)?).map(|bit| first + bit as u64).filter(|&page| page >= from));
@@ -94,11 +95,11 @@ pub(in crate::local) trait Source {
     fn pages_with(
         &mut self,
         queue: QueueId,
-        status: Status,
+        shelf: Shelf,
         from: PageNumber,
         limit: usize,
     ) -> Result<Vec<PageNumber>, DiskError> {
-        self.rows().load_pages_with(queue, status, from, limit)
+        self.rows().load_pages_with(queue, shelf, from, limit)
     }
 }
 
