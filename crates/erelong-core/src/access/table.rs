@@ -94,6 +94,8 @@ pub(crate) async fn authorize_query(tables: &mut impl ReadTables, caller: &Calle
         Query::Message { queue, .. } | Query::Messages { queue, .. } => on(queue, &[Action::Read]),
         Query::Queue { queue } => Audience::Public(Right::ToSee(queue)),
         Query::Queues(_) | Query::Clock | Query::Authenticate => Audience::Public(Right::None),
+        Query::Overview { .. } | Query::Whoami => Audience::Public(Right::None),
+        Query::Forecast { queue, .. } => on(queue, &[Action::Read]),
         Query::Journal(_) => Audience::Journal,
         Query::Saga { id } => on(id, &[Action::Saga]),
         Query::Sagas { .. } => Audience::Public(Right::None),

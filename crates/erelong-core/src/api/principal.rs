@@ -100,3 +100,12 @@ impl PrincipalChange {
         Ok(())
     }
 }
+
+/// A caller's own name and rights.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Whoami {
+    /// The name of its principal.
+    pub name: String,
+    /// What it may do.
+    pub grants: Vec<Grant>,
+}

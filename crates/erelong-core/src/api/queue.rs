@@ -1,6 +1,6 @@
 //! A queue, as callers see it.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{AddAssign, Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,19 @@ pub struct Counts {
 impl From<[u64; 6]> for Counts {
     fn from([scheduled, ready, leased, completed, dead, cancelled]: [u64; 6]) -> Self {
         Self { pending: scheduled + ready, scheduled, ready, held: 0, leased, completed, dead, cancelled }
+    }
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, Self { pending, scheduled, ready, held, leased, completed, dead, cancelled }: Self) {
+        self.pending += pending;
+        self.scheduled += scheduled;
+        self.ready += ready;
+        self.held += held;
+        self.leased += leased;
+        self.completed += completed;
+        self.dead += dead;
+        self.cancelled += cancelled;
     }
 }
 

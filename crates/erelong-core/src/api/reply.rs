@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::journal::{Catalog, Content, Fence, Found, Header};
 use crate::{
-    ClockReading, Code, Committed, DuePage, Error, Expired, KeyInfo, Leased, Message, MessagePage, NewKey,
-    PrincipalInfo, PrincipalPage, QueueInfo, QueuePage, Result, Saga, SagaPage, SendReply, Settled,
+    ClockReading, Code, Committed, DuePage, Error, Expired, Forecast, KeyInfo, Leased, Message, MessagePage, NewKey,
+    Overview, PrincipalInfo, PrincipalPage, QueueInfo, QueuePage, Result, Saga, SagaPage, SendReply, Settled, Whoami,
 };
 
 /// How many messages were, or would be, changed.
@@ -68,6 +68,9 @@ replies! {
     Count(Count),
     Queue(QueueInfo),
     Queues(QueuePage),
+    Overview(Overview),
+    Forecast(Forecast),
+    Whoami(Whoami),
     Principal(PrincipalInfo),
     Principals(PrincipalPage),
     Key(KeyInfo),

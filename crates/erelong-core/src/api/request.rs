@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::journal::{self, JournalCommand, JournalQuery};
 use crate::rules::Ticket;
 use crate::{
-    Caller, ClockKind, ClockMove, CommitRequest, DueKey, DueSaga, IdempotencyKey, Interval, KeyHash, LeaseRequest,
-    Name, Paging, PrincipalChange, Purge, QueueId, Redrive, Reschedule, Result, SagaFilter, SagaId, SagaWrite,
-    Selector, SendRequest, SettingsChange, Settlement, SweepCursor, Target, limits,
+    Caller, ClockKind, ClockMove, CommitRequest, DueKey, DueSaga, Horizon, IdempotencyKey, Interval, KeyHash,
+    LeaseRequest, Name, Paging, PrincipalChange, Purge, QueueId, Redrive, Reschedule, Result, SagaFilter, SagaId,
+    SagaWrite, Selector, SendRequest, SettingsChange, Settlement, SweepCursor, Target, limits,
 };
 
 /// A write.
@@ -137,6 +137,12 @@ pub enum Query {
     Queue { queue: Name },
     /// Replies [`QueuePage`](crate::QueuePage).
     Queues(Paging),
+    /// Replies an [`Overview`](crate::Overview) of one page of the queues whose names start with `prefix`.
+    Overview { prefix: Option<Name>, paging: Paging },
+    /// Replies [`Forecast`](crate::Forecast).
+    Forecast { queue: Name, horizon: Horizon },
+    /// Replies [`Whoami`](crate::Whoami).
+    Whoami,
     /// Replies [`PrincipalInfo`](crate::PrincipalInfo).
     Principal { name: Name },
     /// Replies [`PrincipalPage`](crate::PrincipalPage).

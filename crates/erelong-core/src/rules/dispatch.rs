@@ -2,10 +2,10 @@
 
 use super::messages::{self, Leases, Progress};
 use super::receipt::{self, Recalled};
-use super::{Stamp, clock, commit, journals, principals, queues, sagas};
+use super::{Stamp, clock, commit, forecast, journals, overview, principals, queues, sagas};
 use crate::access::{Identity, authorize_command, authorize_query, has_keyed_admin};
 use crate::tables::{ReadTables, Tables};
-use crate::{Caller, Chore, ClockReading, Code, Command, Count, Done, Query, Reply, Request, Result, Time};
+use crate::{Caller, Chore, ClockReading, Code, Command, Count, Done, Query, Reply, Request, Result, Time, Whoami};
 
 /// What applying a command came to.
 #[derive(Debug)]
@@ -114,6 +114,11 @@ pub async fn read(tables: &mut impl ReadTables, now: Time, caller: &Caller, quer
         }
         Query::Queue { queue } => queues::show(tables, queue).await?.into(),
         Query::Queues(paging) => queues::list(tables, &who, paging).await?.into(),
+        Query::Overview { prefix, paging } => {
+            overview::survey(tables, now, &who, prefix.as_ref(), paging).await?.into()
+        }
+        Query::Forecast { queue, horizon } => forecast::forecast(tables, now, queue, *horizon).await?.into(),
+        Query::Whoami => Whoami { name: who.name().into(), grants: who.grants() }.into(),
         Query::Journal(query) => journals::read(tables, query).await?,
         Query::Principal { name } => principals::show(tables, name).await?.into(),
         Query::Principals(paging) => principals::list(tables, paging).await?.into(),

@@ -6,8 +6,10 @@
 mod clock;
 mod commit;
 mod dispatch;
+mod forecast;
 pub(crate) mod journals;
 mod messages;
+mod overview;
 mod principals;
 mod queues;
 mod receipt;

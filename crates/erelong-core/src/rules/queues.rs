@@ -20,7 +20,7 @@ pub(super) async fn find_or_create(tables: &mut impl Tables, stamp: Stamp, name:
     }
 }
 
-async fn describe(tables: &mut impl ReadTables, queue: Queue) -> Result<QueueInfo> {
+pub(super) async fn describe(tables: &mut impl ReadTables, queue: Queue) -> Result<QueueInfo> {
     let mut counts = tables.counts(queue.id).await?;
     let mut since = None;
     if counts.ready > 0 {
@@ -44,7 +44,7 @@ pub(super) async fn show(tables: &mut impl ReadTables, name: &Name) -> Result<Qu
 }
 
 /// The first `limit` queues in `scope`, from `from` on. At most one stretch of hidden queues is read for each grant.
-async fn visible(
+pub(super) async fn visible(
     tables: &mut impl ReadTables,
     scope: &Scope<'_>,
     from: Option<Name>,

@@ -24,6 +24,8 @@ pub enum Family {
     PrincipalName = 6,
     /// The numbers of the admins that have a key.
     KeyedAdmin = 7,
+    /// How many messages were removed, by queue.
+    Removed = 15,
     /// Sagas, by phase or reason for being blocked, then id.
     Saga = 16,
     /// Large states and timeout messages, by saga.

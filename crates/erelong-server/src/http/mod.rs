@@ -11,6 +11,7 @@ mod ingress;
 mod listener;
 mod metrics;
 mod operating;
+mod overview;
 mod pace;
 mod params;
 mod principals;

@@ -59,8 +59,13 @@ impl Params {
         Ok(self.plain(name, "true or false")?.unwrap_or(false))
     }
 
+    /// How many entries a reply should have.
+    pub fn count(&mut self, name: &'static str) -> Result<Option<u32>> {
+        self.plain(name, "a whole number from 1 to 1000")
+    }
+
     pub fn paging(&mut self) -> Result<Paging> {
-        let limit = self.plain("limit", "a whole number from 1 to 1000")?.unwrap_or(Paging::default().limit);
+        let limit = self.count("limit")?.unwrap_or(Paging::default().limit);
         Ok(Paging { limit, cursor: self.text("cursor") })
     }
 

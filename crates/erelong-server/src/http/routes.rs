@@ -5,7 +5,7 @@ use axum::routing::{MethodFilter, MethodRouter, get, on};
 use erelong_core::{Command, Query, Result};
 
 use super::call::Call;
-use super::{Api, backup, cluster, endpoint, ingress, metrics, operating, principals, sagas};
+use super::{Api, backup, cluster, endpoint, ingress, metrics, operating, overview, principals, sagas};
 
 const POST: MethodFilter = MethodFilter::POST;
 const PATCH: MethodFilter = MethodFilter::PATCH;
@@ -15,6 +15,7 @@ pub fn router(api: &'static Api) -> Router {
     Router::new()
         .merge(queues())
         .merge(messages())
+        .merge(overview::routes())
         .merge(principals::routes())
         .merge(sagas::routes())
         .merge(cluster::routes())

@@ -86,8 +86,15 @@ impl Shared {
     }
 
     pub async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
-        let is_large =
-            matches!(query, Query::Messages { .. } | Query::Queues(_) | Query::Sagas { .. } | Query::Principals(_));
+        let is_large = matches!(
+            query,
+            Query::Messages { .. }
+                | Query::Overview { .. }
+                | Query::Forecast { .. }
+                | Query::Queues(_)
+                | Query::Sagas { .. }
+                | Query::Principals(_)
+        );
         let turn = self.turn(is_large).await;
         // These show nothing that a chore changes, and come too often to wait for one.
         let ignores_chores = matches!(query, Query::Authenticate | Query::Journal(_) | Query::DueSagas { .. });

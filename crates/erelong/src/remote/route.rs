@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use crate::limits::REQUEST_BYTES_MAX;
 use crate::{
-    ClockReading, Code, Command, Committed, Count, Done, Error, Leased, Message, MessagePage, Name, NewKey, Paging,
-    PrincipalChange, PrincipalInfo, PrincipalPage, Query, QueueInfo, QueuePage, Reply, Result, Saga, SagaFilter,
-    SagaId, SagaPage, Selector, SendReply, Settled, Target,
+    ClockReading, Code, Command, Committed, Count, Done, Error, Forecast, Horizon, Leased, Message, MessagePage, Name,
+    NewKey, Overview, Paging, PrincipalChange, PrincipalInfo, PrincipalPage, Query, QueueInfo, QueuePage, Reply,
+    Result, Saga, SagaFilter, SagaId, SagaPage, Selector, SendReply, Settled, Target, Whoami,
 };
 
 pub(super) struct Route {
@@ -101,6 +101,13 @@ impl Route {
             Query::Queues(paging) => {
                 Self::new::<QueuePage>(Method::GET, search("/v1/queues".into(), &Selector::default(), paging))
             }
+            Query::Overview { prefix, paging } => {
+                let mut path = search("/v1/overview".into(), &Selector::default(), paging);
+                path.extend(prefix.as_ref().map(|prefix| format!("&prefix={prefix}")));
+                Self::new::<Overview>(Method::GET, path)
+            }
+            Query::Forecast { queue, horizon } => Self::new::<Forecast>(Method::GET, forecast_path(queue, horizon)),
+            Query::Whoami => Self::new::<Whoami>(Method::GET, "/v1/whoami"),
             Query::Principal { name } => Self::new::<PrincipalInfo>(Method::GET, principal_path(name, "")),
             Query::Principals(paging) => {
                 Self::new::<PrincipalPage>(Method::GET, search("/v1/principals".into(), &Selector::default(), paging))
@@ -192,6 +199,13 @@ fn owner_only() -> Error {
 
 fn queue_path(queue: &Name, rest: &str) -> String {
     ["/v1/queues/", queue.as_str(), rest].concat()
+}
+
+fn forecast_path(queue: &Name, Horizon { from, step, steps }: &Horizon) -> String {
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    query.extend_pairs([("step", step.to_string()), ("steps", steps.to_string())]);
+    query.extend_pairs(from.map(|from| ("from", from.to_string())));
+    queue_path(queue, &format!("/forecast?{}", query.finish()))
 }
 
 fn principal_path(name: &Name, rest: &str) -> String {

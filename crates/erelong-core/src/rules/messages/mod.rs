@@ -12,6 +12,7 @@ mod remove;
 mod search;
 mod send;
 mod settle;
+pub(super) mod totals;
 mod upkeep;
 
 pub use bulk::Progress;

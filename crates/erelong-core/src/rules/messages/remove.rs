@@ -1,6 +1,6 @@
 //! Removing messages together with the keys and turns they hold.
 
-use super::groups;
+use super::{groups, totals};
 use crate::tables::{Erase, KeyRole, Row, Tables, Weight};
 use crate::{QueueId, Result};
 
@@ -16,6 +16,7 @@ pub(super) async fn remove(tables: &mut impl Tables, queue: QueueId, rows: &[Row
     let keys: Vec<_> = contents.iter().filter_map(|content| Some((content.body.key.as_ref()?, None))).collect();
     tables.set_keys(queue, &keys).await?;
     groups::withdraw(tables, queue, rows).await?;
+    totals::note_removal(tables, queue, rows).await?;
     let seqs: Vec<_> = rows.iter().map(|row| row.seq).collect();
     tables.remove(queue, &seqs, erase).await
 }

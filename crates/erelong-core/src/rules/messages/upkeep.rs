@@ -2,6 +2,7 @@
 
 use super::groups;
 use super::remove::{removable, remove};
+use super::totals;
 use crate::tables::{Erase, Queue, Row, Tables, Timer, Timetable};
 use crate::{Counts, Done, QueueId, Result, Seq, Status, Time};
 
@@ -68,6 +69,7 @@ async fn apply_retention(tables: &mut impl Tables, queue: &Queue, now: Time) -> 
     let rows = tables.due(queue.id, Timer::Finished, until, REMOVAL_STEP).await?;
     remove(tables, queue.id, &rows[..removable(&rows)], erase).await?;
     if queue.deleted && tables.counts(queue.id).await? == Counts::default() {
+        totals::forget(tables, queue.id).await?;
         tables.drop_queue(queue.id).await?;
     }
     Ok(())

@@ -9,6 +9,7 @@ pub mod concurrency;
 pub mod edits;
 pub mod expiry;
 pub mod flow;
+pub mod forecasts;
 pub mod grants;
 pub mod group_edits;
 pub mod groups;
@@ -23,6 +24,7 @@ pub mod limits;
 pub mod listing;
 pub mod model;
 pub mod order;
+pub mod overview;
 pub mod principals;
 pub mod purge;
 pub mod queues;
@@ -100,6 +102,7 @@ topics! {
     edits,
     expiry,
     flow,
+    forecasts,
     journal_access,
     journal_limits,
     journals,
@@ -114,6 +117,7 @@ topics! {
     listing,
     model,
     order,
+    overview,
     principals,
     purge,
     queues,
