@@ -6,6 +6,7 @@ mod budget;
 mod call;
 mod cluster;
 mod connection;
+mod dashboard;
 mod endpoint;
 mod ingress;
 mod listener;

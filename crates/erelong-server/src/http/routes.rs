@@ -5,7 +5,7 @@ use axum::routing::{MethodFilter, MethodRouter, get, on};
 use erelong_core::{Command, Query, Result};
 
 use super::call::Call;
-use super::{Api, backup, cluster, endpoint, ingress, metrics, operating, overview, principals, sagas};
+use super::{Api, backup, cluster, dashboard, endpoint, ingress, metrics, operating, overview, principals, sagas};
 
 const POST: MethodFilter = MethodFilter::POST;
 const PATCH: MethodFilter = MethodFilter::PATCH;
@@ -19,6 +19,7 @@ pub fn router(api: &'static Api) -> Router {
         .merge(principals::routes())
         .merge(sagas::routes())
         .merge(cluster::routes())
+        .merge(dashboard::routes())
         .merge(one_message("/v1/queues/{queue}/messages/{id}"))
         .merge(one_message("/v1/queues/{queue}/keys/{key}"))
         .route("/v1/clock", read(|_| Ok(Query::Clock)))

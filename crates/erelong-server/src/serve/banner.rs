@@ -11,6 +11,7 @@ use super::network::Address;
 
 pub fn print(config: &Config, address: SocketAddr, node: Option<u64>, key_source: &KeySource) {
     let scheme = if config.tls.is_some() { "https" } else { "http" };
+    let url = format!("{scheme}://{}:{}", client_host(config, address), address.port());
     let (whereabouts, key) = match key_source {
         KeySource::File(file) => (format!("in {}", file.display()), format!("\"$(cat {})\"", quoted(&absolute(file)))),
         KeySource::Environment => (format!("the value of {VARIABLE}"), format!("\"${VARIABLE}\"")),
@@ -22,6 +23,7 @@ pub fn print(config: &Config, address: SocketAddr, node: Option<u64>, key_source
     let mut lines = vec![
         format!("Erelong {} is listening on {scheme}://{address}", env!("CARGO_PKG_VERSION")),
         format!("The admin key is {whereabouts}"),
+        format!("The dashboard is at {url}/"),
     ];
     lines.extend(node.map(|node| {
         format!("This is node {node} of a cluster: clients fail over if ERELONG_URL lists every node, with commas")
@@ -40,7 +42,6 @@ pub fn print(config: &Config, address: SocketAddr, node: Option<u64>, key_source
     if is_default {
         lines.push(format!("  cd {}", quoted(&absolute(Path::new(".")))));
     } else {
-        let url = format!("{scheme}://{}:{}", client_host(config, address), address.port());
         lines.push(format!("  export ERELONG_URL={}", quoted(url.as_ref())));
         lines.push(format!("  export ERELONG_KEY={key}"));
         if program.components().count() > 1 {

@@ -6,7 +6,7 @@ use crate::steps::*;
 use crate::support::{Client, Server};
 
 /// Every route that needs a key, with a sound body.
-pub const ROUTES: [(&str, &str, &str); 19] = [
+pub const ROUTES: [(&str, &str, &str); 22] = [
     ("GET", "/v1/queues", ""),
     ("GET", QUEUE, ""),
     ("PATCH", QUEUE, "{}"),
@@ -23,6 +23,9 @@ pub const ROUTES: [(&str, &str, &str); 19] = [
     ("GET", "/v1/queues/q/keys/k", ""),
     ("PATCH", "/v1/queues/q/keys/k", r#"{"after": "1s"}"#),
     ("DELETE", "/v1/queues/q/keys/k", ""),
+    ("GET", "/v1/overview", ""),
+    ("GET", "/v1/queues/q/forecast", ""),
+    ("GET", "/v1/whoami", ""),
     ("GET", "/v1/clock", ""),
     ("POST", "/v1/clock", r#"{"advance": "1s"}"#),
     ("GET", "/v1/cluster", ""),
