@@ -40,10 +40,11 @@ mod worker;
 pub use call::Call;
 pub use erelong_core::{
     Backoff, BackoffChange, Body, ClockKind, ClockMove, ClockReading, Code, Command, Count, Counts, DeadLetter, Done,
-    Error, Extend, Fail, Group, Headers, IdempotencyKey, Interval, Key, LeaseRequest, Leased, Message, MessageId,
-    MessagePage, Name, NewMessage, OnConflict, Outcome, Paging, Payload, Purge, Query, QueueInfo, QueueKind, QueuePage,
-    Rate, Redrive, Release, Reply, Reschedule, Result, Selector, SendReply, SendRequest, Sent, Settings,
-    SettingsChange, Settled, Settlement, Status, StatusFilter, Target, Time, Token, Visibility, limits,
+    Error, Extend, Fail, Forecast, Group, Headers, Horizon, IdempotencyKey, Interval, Key, LeaseRequest, Leased,
+    Message, MessageId, MessagePage, Name, NewMessage, OnConflict, Outcome, Overview, Paging, Payload, Purge, Query,
+    QueueHealth, QueueInfo, QueueKind, QueuePage, Rate, Redrive, Release, Reply, Reschedule, Result, Selector,
+    SendReply, SendRequest, Sent, Settings, SettingsChange, Settled, Settlement, Status, StatusFilter, Target, Time,
+    Token, Totals, Trouble, Visibility, Whoami, limits,
 };
 pub use erelong_core::{
     Blocked, BlockedFilter, CommitRequest, Committed, Operation, OperationResult, Saga, SagaFilter, SagaId, SagaPage,
