@@ -32,6 +32,10 @@ pub const WAIT_MAX: Interval = Interval::from_secs(60);
 pub const RECEIPT_LIFE: Interval = Interval::from_secs(3600);
 /// How long a finished saga is kept.
 pub const SAGA_LIFE: Interval = Interval::from_secs(30 * 24 * 3600);
+/// The shortest interval of a schedule.
+pub const EVERY_MIN: Interval = Interval::from_millis(100);
+/// The longest cron line.
+pub const CRON_BYTES_MAX: usize = 1 << 10;
 
 pub(crate) fn check_batch(field: &str, count: usize) -> Result<()> {
     if count > BATCH_MAX {

@@ -52,7 +52,7 @@ pub trait Store: Send + Sync + 'static {
     /// Resolves once [`leadership`](Self::leadership) may no longer be `from`.
     async fn leadership_changed(&self, from: Option<Term>);
 
-    /// The time of the first record in the [due index](erelong_core::tables::Family::SagaDue), if the store's clock
+    /// The time of the first record in the [due index](erelong_core::tables::Family::Due), if the store's clock
     /// has reached it. If not, it waits up to `wait` for that instant, with no polling and no scan.
     async fn first_due(&self, wait: Duration) -> Result<Option<Time>>;
 

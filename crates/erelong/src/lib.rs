@@ -33,6 +33,7 @@ mod principal;
 mod queue;
 mod remote;
 mod saga;
+mod schedule;
 pub mod telemetry;
 pub mod transport;
 mod worker;
@@ -51,6 +52,7 @@ pub use erelong_core::{
     SagaPhase, SagaWrite, Timeout,
 };
 pub use erelong_core::{Grant, Grants, KeyInfo, NewKey, PrincipalChange, PrincipalInfo, PrincipalPage};
+pub use erelong_core::{Missed, NewSchedule, Overlap, Schedule, SchedulePage, Timing};
 pub use erelong_store::{Backup, BackupSize, ClusterStatus, Findings, NodeStatus, check, check_backup, restore};
 pub use erelong_store::{Clock, LocalOptions, OpenError, Store, Term, TimeSource};
 pub use handle::Erelong;
@@ -58,6 +60,7 @@ pub use principal::Principal;
 pub use queue::{ByKey, IntoTarget, Queue};
 pub use remote::RemoteOptions;
 pub use saga::{SagaOf, Sagas};
+pub use schedule::Schedules;
 pub use tokio_util::sync::CancellationToken;
 pub use worker::{BatchOutcome, Delivery, Failure, LeaseSignal, Summary, Worker};
 
@@ -73,6 +76,10 @@ struct GuideToSagas;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/monitoring.md")]
 struct GuideToMonitoring;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/schedules.md")]
+struct GuideToSchedules;
 
 /// Only the engine names callers, so that a program cannot pose as one of its parts.
 ///

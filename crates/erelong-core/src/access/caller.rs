@@ -18,9 +18,9 @@ pub enum Caller {
     Upkeep,
     /// The protected identity, which may run journal commands and reads and nothing else.
     Journal,
-    /// The sweep, which may only read and mend the index of due sagas.
+    /// The sweep, which may only read and mend the due index.
     Sweep,
-    /// A job acting as the creator of some sagas, which may only expire those.
+    /// A job acting as the creator of some sagas or schedules, which may only send what is due of those.
     Creator(Actor),
 }
 

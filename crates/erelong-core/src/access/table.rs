@@ -6,7 +6,7 @@ use crate::journal::JournalCommand;
 use crate::rules::journals;
 use crate::tables::ReadTables;
 use crate::{
-    Caller, Code, Command, DueSaga, Name, NewMessage, OnConflict, Operation, Query, Result, SagaId, SagaWrite, Selector,
+    Caller, Code, Command, Due, Name, NewMessage, OnConflict, Operation, Query, Result, SagaId, SagaWrite, Selector,
 };
 
 /// The callers to whom a request is open.
@@ -19,7 +19,7 @@ enum Audience<'a> {
     Journal,
     Sweep,
     /// The creator that each of these names.
-    CreatorOf(&'a [DueSaga]),
+    CreatorOf(&'a [Due]),
 }
 
 #[derive(Clone, Copy)]
@@ -34,6 +34,8 @@ enum Right<'a> {
     ToSee(&'a Name),
     /// What this saga write needs.
     ToStep(&'a SagaId, &'a SagaWrite),
+    /// To have this schedule send to this queue.
+    ToSchedule(&'a Name, &'a Name),
     /// What each of these would need as a call of its own.
     ToCommit(&'a [Operation]),
 }
@@ -83,7 +85,9 @@ pub(crate) async fn authorize_command(
         Command::WriteSaga { id, request } => Audience::Public(Right::ToStep(id, request)),
         Command::DeleteSaga { id } => on(id, &[Action::Saga]),
         Command::Commit(request) => Audience::Public(Right::ToCommit(&request.operations)),
-        Command::ExpireSagas(sagas) => Audience::CreatorOf(sagas),
+        Command::PutSchedule { name, request } => Audience::Public(Right::ToSchedule(name, &request.queue)),
+        Command::DeleteSchedule { name } => on(name, &[Action::Schedule]),
+        Command::ExpireSagas(jobs) | Command::SendOccurrences(jobs) => Audience::CreatorOf(jobs),
         Command::MendDue(_) => Audience::Sweep,
     };
     admit(tables, caller, audience).await
@@ -98,11 +102,12 @@ pub(crate) async fn authorize_query(tables: &mut impl ReadTables, caller: &Calle
         Query::Forecast { queue, .. } => on(queue, &[Action::Read]),
         Query::Journal(_) => Audience::Journal,
         Query::Saga { id } => on(id, &[Action::Saga]),
-        Query::Sagas { .. } => Audience::Public(Right::None),
-        Query::DueSagas { .. } => Audience::Sweep,
+        Query::Schedule { name } => on(name, &[Action::Schedule]),
+        Query::Sagas { .. } | Query::Schedules(_) => Audience::Public(Right::None),
+        Query::Due { .. } => Audience::Sweep,
         Query::Principal { .. } | Query::Principals(_) | Query::AuthorizeAdmin => Audience::Public(Right::Admin),
         Query::AuthorizeMetrics => Audience::Public(Right::Metrics),
-        Query::HasAdminKey | Query::BlockedSagas(_) => Audience::Owner,
+        Query::HasAdminKey | Query::BlockedSagas(_) | Query::BlockedSchedules(_) => Audience::Owner,
     };
     admit(tables, caller, audience).await
 }
@@ -112,7 +117,7 @@ async fn admit(tables: &mut impl ReadTables, caller: &Caller, audience: Audience
         (Caller::Key(hash), Audience::Public(right)) => right.held_by(authenticate(tables, hash).await?),
         (Caller::Owner, Audience::Public(_) | Audience::Owner) => Ok(Identity::OWNER),
         (Caller::Upkeep, Audience::Upkeep) | (Caller::Sweep, Audience::Sweep) => Ok(Identity::ENGINE),
-        (&Caller::Creator(actor), Audience::CreatorOf(sagas)) if sagas.iter().all(|saga| saga.creator == actor) => {
+        (&Caller::Creator(actor), Audience::CreatorOf(jobs)) if jobs.iter().all(|job| job.creator == actor) => {
             Identity::remains_of(tables, actor).await
         }
         (Caller::Journal, Audience::Journal) => journals::admit(tables).await.map(|()| Identity::ENGINE),
@@ -138,6 +143,10 @@ impl Right<'_> {
             Self::ToStep(id, write) => {
                 identity.require(Action::Saga, id.as_str())?;
                 write.new_timeout().map_or(Ok(()), |timeout| identity.require(Action::Send, timeout.queue.as_str()))?;
+            }
+            Self::ToSchedule(name, queue) => {
+                identity.require(Action::Schedule, name.as_str())?;
+                identity.require(Action::Send, queue.as_str())?;
             }
             Self::ToCommit(operations) => {
                 for (index, operation) in operations.iter().enumerate() {

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::rules::Zones;
 use crate::{
     Body, Code, Command, Error, Group, Headers, Interval, Key, LeaseRequest, Name, NewMessage, OnConflict, Payload,
     Request, Result, SendRequest, Settlement, Time, Token, Visibility, limits,
@@ -18,6 +19,8 @@ mod form {
     pub const LEASE: u8 = 2;
     pub const COMPLETE: u8 = 3;
     pub const INGEST: u8 = 4;
+    /// The rules of time zones, then JSON.
+    pub const ZONED: u8 = 5;
 }
 
 /// What comes before each payload of a send: whether it is JSON, its length, and the rest of the message.
@@ -43,7 +46,12 @@ impl Request {
                 put(bytes, &(queue, max, lease, wait));
             }
             (form::COMPLETE, Command::Settle { queue, request }) => put(bytes, &(queue, &request.complete)),
-            (_, command) => serde_json::to_writer(&mut *bytes, command).expect("a command has a JSON form"),
+            (form, command) => {
+                if form == form::ZONED {
+                    put(bytes, &self.zones);
+                }
+                serde_json::to_writer(&mut *bytes, command).expect("a command has a JSON form");
+            }
         }
         if let Command::Ingest { unfit, .. } = &self.command {
             put(bytes, unfit);
@@ -54,8 +62,9 @@ impl Request {
     pub fn unpack(bytes: &Bytes) -> Result<Self> {
         let rest = &mut &bytes[..];
         let (caller, ticket, form) = take(rest)?;
+        let zones = if form == form::ZONED { take(rest)? } else { Zones::default() };
         let command = match form {
-            form::JSON => serde_json::from_slice(std::mem::take(rest)).map_err(unreadable)?,
+            form::JSON | form::ZONED => serde_json::from_slice(std::mem::take(rest)).map_err(unreadable)?,
             form::SEND | form::INGEST => {
                 let (queue, count): (Name, usize) = take(rest)?;
                 let mut messages = Vec::with_capacity(count.min(limits::BATCH_MAX));
@@ -87,12 +96,12 @@ impl Request {
         if !rest.is_empty() {
             return Err(unreadable("stray bytes follow it"));
         }
-        Ok(Self { caller, command, ticket })
+        Ok(Self { caller, command, ticket, zones })
     }
 
     /// The request as a replica will unpack it. One that no replica could read is refused here, before it is logged.
     pub fn repacked(self) -> Result<Self> {
-        if form_of(&self.command) != form::JSON {
+        if !matches!(form_of(&self.command), form::JSON | form::ZONED) {
             return Ok(self);
         }
         let mut bytes = Vec::new();
@@ -116,6 +125,7 @@ fn form_of(command: &Command) -> u8 {
         {
             form::COMPLETE
         }
+        Command::PutSchedule { .. } | Command::SendOccurrences(_) => form::ZONED,
         _ => form::JSON,
     }
 }

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::journal::{Catalog, Content, Fence, Found, Header};
 use crate::{
-    ClockReading, Code, Committed, DuePage, Error, Expired, Forecast, KeyInfo, Leased, Message, MessagePage, NewKey,
-    Overview, PrincipalInfo, PrincipalPage, QueueInfo, QueuePage, Result, Saga, SagaPage, SendReply, Settled, Whoami,
+    ClockReading, Code, Committed, DuePage, Error, Fired, Forecast, KeyInfo, Leased, Message, MessagePage, NewKey,
+    Overview, PrincipalInfo, PrincipalPage, QueueInfo, QueuePage, Result, Saga, SagaPage, Schedule, SchedulePage,
+    SendReply, Settled, Whoami,
 };
 
 /// How many messages were, or would be, changed.
@@ -79,9 +80,11 @@ replies! {
     Done(Done),
     Saga(Saga),
     Sagas(SagaPage),
+    Schedule(Schedule),
+    Schedules(SchedulePage),
     Committed(Committed),
-    DueSagas(DuePage),
-    Expired(Expired),
+    Due(DuePage),
+    Fired(Fired),
     JournalHeader(Header),
     JournalFound(Found),
     JournalFence(Fence),

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{self, JournalCommand, JournalQuery};
-use crate::rules::Ticket;
+use crate::rules::{Ticket, Zones};
 use crate::{
-    Caller, ClockKind, ClockMove, CommitRequest, DueKey, DueSaga, Horizon, IdempotencyKey, Interval, KeyHash,
-    LeaseRequest, Name, Paging, PrincipalChange, Purge, QueueId, Redrive, Reschedule, Result, SagaFilter, SagaId,
+    Caller, ClockKind, ClockMove, CommitRequest, Due, DueKey, Horizon, IdempotencyKey, Interval, KeyHash, LeaseRequest,
+    Name, NewSchedule, Paging, PrincipalChange, Purge, QueueId, Redrive, Reschedule, Result, SagaFilter, SagaId,
     SagaWrite, Selector, SendRequest, SettingsChange, Settlement, SweepCursor, Target, limits,
 };
 
@@ -55,8 +55,14 @@ pub enum Command {
     /// Applies several operations, all or none. Replies [`Committed`](crate::Committed).
     Commit(CommitRequest),
     /// Times out those of up to 1,000 sagas that are due and still as the sweep found them. Only
-    /// [`Caller::Creator`] may, and all must be its own. Replies [`Expired`](crate::Expired).
-    ExpireSagas(Vec<DueSaga>),
+    /// [`Caller::Creator`] may, and all must be its own. Replies [`Fired`](crate::Fired).
+    ExpireSagas(Vec<Due>),
+    /// Creates or replaces a schedule. Replies [`Schedule`](crate::Schedule).
+    PutSchedule { name: Name, request: Box<NewSchedule> },
+    /// Deletes a schedule, and leaves the messages that it sent. Replies the [`Schedule`](crate::Schedule).
+    DeleteSchedule { name: Name },
+    /// What [`ExpireSagas`](Self::ExpireSagas) is to sagas, for schedules.
+    SendOccurrences(Vec<Due>),
     /// Rewrites or deletes entries that the sweep could not read. Only it may. Replies [`Done`](crate::Done).
     MendDue(Vec<DueKey>),
 }
@@ -68,8 +74,8 @@ pub enum Chore {
     Queue(QueueId),
     /// Forgets old receipts.
     Receipts,
-    /// Returns blocked sagas to the due index once what blocked them is mended.
-    BlockedSagas,
+    /// Returns blocked sagas and schedules to the due index once what blocked them is mended.
+    Blocked,
     /// Removes sagas that finished 30 days ago.
     FinishedSagas,
 }
@@ -88,12 +94,14 @@ impl Command {
             Self::Principal { change, .. } => change.check(),
             Self::WriteSaga { id, request } => request.check(id),
             Self::Commit(request) => request.check(),
-            Self::ExpireSagas(sagas) => limits::check_batch("sagas", sagas.len()),
+            Self::PutSchedule { name, request } => request.check(name),
+            Self::ExpireSagas(jobs) | Self::SendOccurrences(jobs) => limits::check_batch("jobs", jobs.len()),
             Self::MendDue(keys) => limits::check_batch("keys", keys.len()),
             Self::Cancel { .. }
             | Self::Configure { .. }
             | Self::DeleteQueue { .. }
             | Self::DeleteSaga { .. }
+            | Self::DeleteSchedule { .. }
             | Self::MoveClock(_)
             | Self::Initialize(_)
             | Self::Journal(_)
@@ -116,6 +124,9 @@ impl Command {
             Self::Send { request, .. } | Self::Ingest { request, .. } => request.bytes() + request.messages.len(),
             Self::WriteSaga { id, request } => request.new_bytes(id),
             Self::Commit(request) => request.new_bytes(),
+            Self::PutSchedule { request, .. } => request.new_bytes(),
+            // A guess, but not zero: unlike timeouts, occurrences never run out, and would use up the disk's reserve.
+            Self::SendOccurrences(jobs) => 512 * jobs.len(),
             _ => 0,
         }
     }
@@ -157,14 +168,20 @@ pub enum Query {
     AuthorizeMetrics,
     /// Replies the [`Count`](crate::Count) of the sagas that are blocked for this reason. Only the owner may ask.
     BlockedSagas(crate::Blocked),
+    /// The same for schedules.
+    BlockedSchedules(crate::Blocked),
     /// A read of the engine's journals.
     Journal(JournalQuery),
     /// Replies [`Saga`](crate::Saga).
     Saga { id: SagaId },
     /// Replies [`SagaPage`](crate::SagaPage).
     Sagas { filter: SagaFilter, paging: Paging },
+    /// Replies [`Schedule`](crate::Schedule).
+    Schedule { name: Name },
+    /// Replies [`SchedulePage`](crate::SchedulePage).
+    Schedules(Paging),
     /// Replies a [`DuePage`](crate::DuePage) of up to `limit` entries, at most 1,000. Only the sweep may ask.
-    DueSagas { cursor: SweepCursor, limit: u32 },
+    Due { cursor: SweepCursor, limit: u32 },
     /// Replies a [`Count`](crate::Count) of 1 if some admin has a key, or else 0. Only the owner may ask.
     HasAdminKey,
 }
@@ -175,6 +192,7 @@ pub struct Request {
     pub(crate) caller: Caller,
     pub(crate) command: Command,
     pub(crate) ticket: Option<Ticket>,
+    pub(crate) zones: Zones,
 }
 
 impl Request {
@@ -184,7 +202,12 @@ impl Request {
         let ignores_key =
             matches!(command, Command::Lease { .. } | Command::Principal { change: PrincipalChange::AddKey(_), .. });
         let key = idempotency_key.filter(|_| !ignores_key);
-        Ok(Self { caller, ticket: key.map(|key| Ticket::new(key, &command)), command })
+        Ok(Self {
+            caller,
+            ticket: key.map(|key| Ticket::new(key, &command)),
+            zones: Zones::for_command(&command),
+            command,
+        })
     }
 
     /// Who sends it.

@@ -25,13 +25,13 @@ pub enum SagaPhase {
     TimedOut,
 }
 
-/// Why a saga that is past its deadline has not timed out yet.
+/// Why a saga or schedule that is due has not sent its message yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Blocked {
-    /// Its creator is deleted, or may no longer send to the timeout's queue.
+    /// Its creator is deleted, or may no longer send to the message's queue.
     CreatorForbidden,
-    /// The timeout's queue holds its `max_pending` messages.
+    /// That queue holds its `max_pending` messages.
     QueueFull,
 }
 

@@ -1,28 +1,49 @@
-//! What the engine's sweep and jobs ask about sagas. No public interface reaches these.
+//! What the engine's sweep and jobs ask about sagas and schedules. No public interface reaches these.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Actor, Blocked, SagaId, Time};
+use crate::{Actor, Blocked, Name, SagaId, Time};
 
-/// A saga as the sweep found it, which is all that a job holds.
+/// What an entry of the due index is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Subject {
+    /// A saga's timeout.
+    Saga(SagaId),
+    /// A schedule's next occurrence.
+    Schedule(Name),
+}
+
+impl Subject {
+    /// Its id or name.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Saga(id) => id.as_str(),
+            Self::Schedule(name) => name.as_str(),
+        }
+    }
+}
+
+/// A saga or schedule as the sweep found it, which is all that a job holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DueSaga {
-    /// Its id.
-    pub id: SagaId,
-    /// The revision that is waiting.
+pub struct Due {
+    /// Which it is.
+    pub subject: Subject,
+    /// The saga's revision that is waiting. A schedule has 0, since its job sends whatever it owes by then.
     pub revision: u64,
-    /// When it fell due: at its deadline or, if it was blocked then, when that was mended.
+    /// When it fell due: at its own time or, if it was held up then, when it returned to the index.
     pub deadline: Time,
-    /// Who its timeout is sent as.
+    /// Who its message is sent as.
     pub creator: Actor,
+    /// The zone of a schedule's cron line.
+    pub time_zone: Option<String>,
 }
 
 /// A place in the due index.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DueKey {
-    /// When the saga is due.
+    /// When it is due.
     pub time: Time,
-    /// The bytes of its id.
+    /// The bytes that name its subject.
     pub id: Vec<u8>,
 }
 
@@ -45,8 +66,8 @@ impl SweepCursor {
 /// One page of a sweep.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DuePage {
-    /// Sagas that are due and not blocked, earliest first.
-    pub sagas: Vec<DueSaga>,
+    /// What is due and not blocked, earliest first.
+    pub due: Vec<Due>,
     /// Entries that cannot be decoded. They stay due until [`MendDue`](crate::Command::MendDue) is given them.
     pub unreadable: Vec<DueKey>,
     /// The time at which this sweep ends.
@@ -55,26 +76,30 @@ pub struct DuePage {
     pub next: Option<SweepCursor>,
 }
 
-/// What an attempt to expire one saga came to.
+/// What one job came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Expiry {
-    /// It is timed out, and its message is sent.
+pub enum Firing {
+    /// The saga is timed out, and its message is sent.
     TimedOut,
-    /// Its message is sent, and it waits for its next step.
+    /// The saga's message is sent, and it waits for its next step.
     Stepped,
+    /// The schedule has sent this many occurrences and moved on. That is none if its last message is in the way.
+    Occurred(u32),
     /// It has left the due index until the reason is mended.
     Blocked(Blocked),
     /// It has moved on, finished, gone or is not yet due.
     Unchanged,
-    /// The commit was full of large messages. The saga is still due, and the first of a commit is never postponed.
+    /// The commit was full of large messages. It is still due, and the first of a commit is never postponed.
     Postponed,
     /// Its records cannot be decoded, so it was taken out of the due index.
     Unreadable,
+    /// A newer version set the schedule's time zone, which this one lacks. It is due again in a minute.
+    UnknownZone,
 }
 
-/// The result of [`ExpireSagas`](crate::Command::ExpireSagas).
+/// The result of [`ExpireSagas`](crate::Command::ExpireSagas) or [`SendOccurrences`](crate::Command::SendOccurrences).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Expired {
-    /// One for each saga, in order.
-    pub outcomes: Vec<Expiry>,
+pub struct Fired {
+    /// One for each job, in order.
+    pub outcomes: Vec<Firing>,
 }

@@ -4,8 +4,7 @@ use serde::de::MapAccess;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::json::{Beside, beside, once};
-use crate::limits::{HEADER_BYTES_MAX, HEADERS_MAX};
-use crate::{Code, Error, Interval, Name, NewMessage, Result, SagaId, Time, Visibility};
+use crate::{Error, Interval, Name, NewMessage, Result, SagaId, Time, Visibility};
 
 /// What a saga sends if it is still waiting at its deadline.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -64,22 +63,7 @@ impl Timeout {
         if self.message.visibility == Visibility::Immediate {
             return Err(Error::invalid("after: a timeout needs a deadline; give `at` or `after`"));
         }
-        if let Some(name) = OWN.iter().find(|own| headers.keys().any(|name| name.eq_ignore_ascii_case(own))) {
-            return Err(Error::invalid(format!("headers: the engine sets `{name}`; remove it")));
-        }
-        let count_max = HEADERS_MAX - OWN.len();
-        if headers.len() > count_max {
-            return Err(Error::invalid(format!(
-                "headers: the engine adds two of its own, so give at most {count_max}"
-            )));
-        }
-        let own_bytes = OWN.map(str::len).iter().sum::<usize>() + saga.as_str().len() + REVISION_DIGITS_MAX;
-        let bytes_max = HEADER_BYTES_MAX - own_bytes;
-        if headers.bytes() > bytes_max {
-            let detail = format!("headers: the engine adds two of its own, so give at most {bytes_max} bytes");
-            return Err(Code::TooLarge.because(detail));
-        }
-        Ok(())
+        headers.check_beside(OWN, saga.as_str().len() + REVISION_DIGITS_MAX).map_err(|error| error.in_field("headers"))
     }
 }
 

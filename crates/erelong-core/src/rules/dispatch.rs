@@ -2,7 +2,7 @@
 
 use super::messages::{self, Leases, Progress};
 use super::receipt::{self, Recalled};
-use super::{Stamp, clock, commit, forecast, journals, overview, principals, queues, sagas};
+use super::{Stamp, alarms, clock, commit, forecast, journals, overview, principals, queues, sagas, schedules};
 use crate::access::{Identity, authorize_command, authorize_query, has_keyed_admin};
 use crate::tables::{ReadTables, Tables};
 use crate::{Caller, Chore, ClockReading, Code, Command, Count, Done, Query, Reply, Request, Result, Time, Whoami};
@@ -41,7 +41,7 @@ pub async fn apply(
     progress: Option<Progress>,
 ) -> Result<Applied> {
     let who = authorize_command(tables, &request.caller, &request.command).await?;
-    let Some(ticket) = &request.ticket else { return run(tables, stamp, &who, &request.command, progress).await };
+    let Some(ticket) = &request.ticket else { return run(tables, stamp, &who, request, progress).await };
 
     let slot = receipt::Slot::find(tables, who.actor, ticket).await?;
     let progress = match slot.recall(stamp.now)? {
@@ -49,7 +49,7 @@ pub async fn apply(
         Recalled::Partly(progress) => Some(progress),
         Recalled::Nothing => progress,
     };
-    let applied = run(tables, stamp, &who, &request.command, progress).await?;
+    let applied = run(tables, stamp, &who, request, progress).await?;
     slot.fill(tables, stamp.now, request.command.receipt_life(), &applied).await?;
     Ok(applied)
 }
@@ -58,7 +58,7 @@ async fn run(
     tables: &mut impl Tables,
     stamp: Stamp,
     who: &Identity,
-    command: &Command,
+    Request { command, zones, .. }: &Request,
     progress: Option<Progress>,
 ) -> Result<Applied> {
     // Checked after the receipt, so that repeating a send that was stored is never refused.
@@ -92,15 +92,18 @@ async fn run(
         Command::Journal(command) => journals::apply(tables, command).await?.into(),
         Command::Upkeep(Chore::Queue(queue)) => messages::upkeep(tables, now, *queue).await?.into(),
         Command::Upkeep(Chore::Receipts) => receipt::forget_old(tables, now).await?.into(),
-        Command::Upkeep(Chore::BlockedSagas) => sagas::release(tables, stamp).await?.into(),
+        Command::Upkeep(Chore::Blocked) => alarms::release(tables, stamp).await?.into(),
         Command::Upkeep(Chore::FinishedSagas) => sagas::remove_old(tables, stamp).await?.into(),
         Command::WriteSaga { id, request } => sagas::write(tables, stamp, who, id, request).await?.into(),
-        Command::DeleteSaga { id } => sagas::delete(tables, stamp, id).await?.into(),
+        Command::DeleteSaga { id } => sagas::delete(tables, id).await?.into(),
         Command::Commit(request) => commit::commit(tables, stamp, who, &request.operations).await?.into(),
         Command::ExpireSagas(due) => sagas::expire(tables, stamp, who, due).await?.into(),
-        Command::MendDue(keys) => sagas::mend(tables, keys).await?.into(),
+        Command::PutSchedule { name, request } => schedules::put(tables, now, zones, who, name, request).await?.into(),
+        Command::DeleteSchedule { name } => schedules::delete(tables, name).await?.into(),
+        Command::SendOccurrences(due) => schedules::occur(tables, stamp, zones, who, due).await?.into(),
+        Command::MendDue(keys) => alarms::mend(tables, keys).await?.into(),
     };
-    sagas::notice_room_after(tables, command).await?;
+    alarms::notice_room_after(tables, command).await?;
     Ok(applied.shown_to(who))
 }
 
@@ -124,10 +127,13 @@ pub async fn read(tables: &mut impl ReadTables, now: Time, caller: &Caller, quer
         Query::Principals(paging) => principals::list(tables, paging).await?.into(),
         Query::Saga { id } => sagas::show(tables, id).await?.into(),
         Query::Sagas { filter, paging } => sagas::list(tables, &who, *filter, paging).await?.into(),
-        Query::DueSagas { cursor, limit } => sagas::due_page(tables, now, cursor, *limit).await?.into(),
+        Query::Schedule { name } => schedules::show(tables, now, name).await?.into(),
+        Query::Schedules(paging) => schedules::list(tables, now, &who, paging).await?.into(),
+        Query::Due { cursor, limit } => alarms::due_page(tables, now, cursor, *limit).await?.into(),
         Query::Clock => ClockReading { now }.into(),
         Query::Authenticate | Query::AuthorizeAdmin | Query::AuthorizeMetrics => Done {}.into(),
-        Query::BlockedSagas(reason) => sagas::count_blocked(tables, *reason).await?.into(),
+        Query::BlockedSagas(reason) => alarms::count_blocked_sagas(tables, *reason).await?.into(),
+        Query::BlockedSchedules(reason) => alarms::count_blocked_schedules(tables, *reason).await?.into(),
         Query::HasAdminKey => Count { count: has_keyed_admin(tables).await?.into() }.into(),
     })
 }

@@ -89,7 +89,7 @@ async fn store(tables: &mut impl Tables, old: Option<&StoredPrincipal>, new: Opt
     if let (Some(old), Some(new)) = (old, new)
         && old.identity != new.identity
     {
-        super::sagas::recheck_creator(tables, new.identity.actor).await?;
+        super::alarms::recheck_creator(tables, new.identity.actor).await?;
     }
     StoredPrincipal::replace(tables, old, new).await
 }

@@ -28,16 +28,16 @@ pub enum Family {
     Removed = 15,
     /// Sagas, by phase or reason for being blocked, then id.
     Saga = 16,
-    /// Large states and timeout messages, by saga.
-    SagaPart = 17,
-    /// The sagas that have a deadline and are not blocked, by when they are due.
-    SagaDue = 18,
-    /// Blocked sagas, by cause.
-    SagaBlocked = 19,
-    /// How many sagas wait for room, by queue.
-    SagaWaitlist = 20,
+    /// Large states and messages, by saga or schedule.
+    Part = 17,
+    /// The sagas and schedules that have a message to send and are not blocked, by when they are due.
+    Due = 18,
+    /// Blocked sagas and schedules, by cause.
+    Blocked = 19,
+    /// How many of those wait for room, by queue.
+    Waitlist = 20,
     /// The causes of blocks that may have been mended. Each is due at once.
-    SagaRecheck = 21,
+    Recheck = 21,
     /// When finished sagas are removed.
     SagaRemoval = 22,
     /// Each group's first message and the few after it, by queue and group.
@@ -56,12 +56,14 @@ pub enum Family {
     JournalHeader = 34,
     /// Journals' content, by instance and position.
     JournalBlock = 35,
+    /// Schedules, by name.
+    Schedule = 48,
 }
 
 impl Family {
     /// Whether its keys start with a time, and its records are taken from the front as that time comes.
     pub fn is_timeline(self) -> bool {
-        matches!(self, Self::ReceiptExpiry | Self::SagaDue | Self::SagaRecheck | Self::SagaRemoval)
+        matches!(self, Self::ReceiptExpiry | Self::Due | Self::Recheck | Self::SagaRemoval)
     }
 
     /// Whether nearly every request reads one of its few records.
@@ -71,7 +73,10 @@ impl Family {
 
     /// Whether it can hold millions of records whose keys are in no useful order.
     pub fn is_scattered(self) -> bool {
-        matches!(self, Self::Group | Self::GroupLine | Self::Receipt | Self::Saga | Self::SagaPart | Self::SagaBlocked)
+        matches!(
+            self,
+            Self::Group | Self::GroupLine | Self::Receipt | Self::Saga | Self::Part | Self::Blocked | Self::Schedule
+        )
     }
 }
 

@@ -43,6 +43,23 @@ impl Headers {
         }
         Ok(())
     }
+
+    /// Checks that the engine can add the headers `own`, whose values take up to `value_bytes` together.
+    pub(crate) fn check_beside(&self, own: [&str; 2], value_bytes: usize) -> Result<()> {
+        if let Some(name) = own.iter().find(|own| self.keys().any(|name| name.eq_ignore_ascii_case(own))) {
+            return Err(Error::invalid(format!("the engine sets `{name}`; remove it")));
+        }
+        let count_max = HEADERS_MAX - own.len();
+        if self.len() > count_max {
+            return Err(Error::invalid(format!("the engine adds two of its own, so give at most {count_max}")));
+        }
+        let bytes_max = HEADER_BYTES_MAX - own.map(str::len).iter().sum::<usize>() - value_bytes;
+        if self.bytes() > bytes_max {
+            let detail = format!("the engine adds two of its own, so give at most {bytes_max} bytes");
+            return Err(Code::TooLarge.because(detail));
+        }
+        Ok(())
+    }
 }
 
 fn too_many() -> Error {

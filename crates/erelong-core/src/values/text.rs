@@ -53,7 +53,7 @@ macro_rules! checked_text {
 }
 
 checked_text! {
-    /// The name of a queue or principal: up to 128 letters, digits, `.`, `_` and `-`, starting with a letter or digit.
+    /// The name of a queue, principal or schedule: up to 128 letters, digits, `.`, `_` and `-`, starting with a letter or digit.
     Name, check_name
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use erelong_core::limits::BATCH_MAX;
-use erelong_core::{Message, MessagePage, Name, Paging, Query, Selector, Time};
+use erelong_core::{Message, MessagePage, Name, Paging, Query, Reply, Selector, Time};
 
 use super::display::table::Column::{self, Excerpt, Number, Text};
 use super::display::{text, time};
@@ -62,6 +62,32 @@ impl Pages {
         self.limit = self.limit.saturating_sub(entries as u32);
         self.ended = next.is_none();
         self.cursor = next.cloned();
+    }
+
+    /// Prints one table, or a line of JSON for each page. `read` gives a page's rows, its cursor and the page itself.
+    pub async fn print<const N: usize>(
+        mut self,
+        columns: [Column; N],
+        json: bool,
+        if_empty: &str,
+        read: impl AsyncFn(Paging) -> Result<(Vec<[String; N]>, Option<String>, Reply)>,
+    ) -> Result<()> {
+        let mut rows = Vec::new();
+        while let Some(paging) = self.next() {
+            let (more, next, page) = read(paging).await?;
+            self.advance(more.len(), next.as_ref());
+            if json { output::json(page)? } else { rows.extend(more) }
+        }
+        if json {
+            return Ok(());
+        }
+        if rows.is_empty() {
+            output::note(if_empty);
+        } else {
+            output::line(table::rows(columns, &rows))?;
+        }
+        self.note_rest();
+        Ok(())
     }
 
     /// Says how to go on, if the list stopped before its end.

@@ -11,6 +11,7 @@ mod message;
 mod principal;
 mod queues;
 mod saga;
+mod schedule;
 mod selector;
 mod send;
 mod signals;
@@ -61,6 +62,8 @@ enum Cli {
     Purge(bulk::Purge),
     /// Start, step, show or list sagas
     Saga(saga::Args),
+    /// Send a message again and again, by a cron line or an interval
+    Schedule(schedule::Args),
     /// Manage who may call the server, and their keys
     Principal(principal::Args),
     /// Read the store's clock, or move a manual one
@@ -119,6 +122,7 @@ impl Cli {
             Self::Redrive(args) => block_on(args.run()),
             Self::Purge(args) => block_on(args.run()),
             Self::Saga(args) => block_on(saga::run(args)),
+            Self::Schedule(args) => block_on(schedule::run(args)),
             Self::Principal(args) => block_on(principal::run(args)),
             Self::Clock(args) => block_on(clock::run(args)),
             Self::Cluster(args) => block_on(cluster::run(args)),

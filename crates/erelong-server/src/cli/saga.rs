@@ -178,7 +178,7 @@ pub async fn run(Args { action, connection }: Args) -> Result<()> {
     if json { output::json(saga) } else { output::line(describe(&saga, client.now)) }
 }
 
-async fn list(client: &Client, filter: SagaFilter, mut pages: Pages, json: bool) -> Result<()> {
+async fn list(client: &Client, filter: SagaFilter, pages: Pages, json: bool) -> Result<()> {
     let row = |saga: &Saga| {
         [
             text::line(saga.id.as_str()),
@@ -189,22 +189,11 @@ async fn list(client: &Client, filter: SagaFilter, mut pages: Pages, json: bool)
             text::payload(&saga.state, EXCERPT_BYTES_MAX),
         ]
     };
-    let mut rows = Vec::new();
-    while let Some(paging) = pages.next() {
+    let read = async |paging| {
         let page: SagaPage = client.read(Query::Sagas { filter, paging }).await?;
-        pages.advance(page.sagas.len(), page.next.as_ref());
-        if json { output::json(page)? } else { rows.extend(page.sagas.iter().map(row)) }
-    }
-    if json {
-        return Ok(());
-    }
-    if rows.is_empty() {
-        output::note("No sagas match.");
-    } else {
-        output::line(table::rows(COLUMNS, &rows))?;
-    }
-    pages.note_rest();
-    Ok(())
+        Ok((page.sagas.iter().map(row).collect(), page.next.clone(), page.into()))
+    };
+    pages.print(COLUMNS, json, "No sagas match.", read).await
 }
 
 fn describe(saga: &Saga, now: Time) -> String {

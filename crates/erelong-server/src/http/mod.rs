@@ -19,6 +19,7 @@ mod principals;
 mod problem;
 mod routes;
 mod sagas;
+mod schedules;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -5,7 +5,9 @@ use axum::routing::{MethodFilter, MethodRouter, get, on};
 use erelong_core::{Command, Query, Result};
 
 use super::call::Call;
-use super::{Api, backup, cluster, dashboard, endpoint, ingress, metrics, operating, overview, principals, sagas};
+use super::{
+    Api, backup, cluster, dashboard, endpoint, ingress, metrics, operating, overview, principals, sagas, schedules,
+};
 
 const POST: MethodFilter = MethodFilter::POST;
 const PATCH: MethodFilter = MethodFilter::PATCH;
@@ -18,6 +20,7 @@ pub fn router(api: &'static Api) -> Router {
         .merge(overview::routes())
         .merge(principals::routes())
         .merge(sagas::routes())
+        .merge(schedules::routes())
         .merge(cluster::routes())
         .merge(dashboard::routes())
         .merge(one_message("/v1/queues/{queue}/messages/{id}"))

@@ -77,6 +77,15 @@ fn sagas_are_measured_with_one_deadline_or_many_and_beside_blocked_ones() {
 }
 
 #[test]
+fn schedules_are_measured_idle_and_when_all_are_due() {
+    let server = Server::start();
+    let figures = &bench(&server, "schedules --schedules 50 --idle 100ms --lead LEAD")[0];
+    assert_measured(figures, &["sent_per_s", "lateness_max_ms"]);
+    assert!(figures["idle_cpu_s"].is_number());
+    server.sh("erelong bench schedules --schedules 10 --lead 0s").fails(&["longer --lead"]);
+}
+
+#[test]
 fn timers_are_measured_only_if_all_were_set_in_time() {
     let server = Server::start();
     assert_measured(&bench(&server, "timers --messages 200 --lead LEAD")[0], &["fired_per_s"]);

@@ -20,6 +20,7 @@ mod redrive;
 mod reschedule;
 mod restore;
 mod saga;
+mod schedule;
 mod send;
 mod send_file;
 mod send_resume;

@@ -64,6 +64,11 @@ pub fn in_group(name: &str) -> NewMessage {
     message(name).group(group(name))
 }
 
+#[track_caller]
+pub fn instant(text: &str) -> Time {
+    text.parse().expect("a well-formed instant")
+}
+
 pub fn ids(messages: &[Message]) -> Vec<MessageId> {
     messages.iter().map(|message| message.id).collect()
 }

@@ -34,7 +34,7 @@ pub(crate) struct Machine {
     seeds: RandomState,
     commands: u64,
     /// When the first saga is due, as of the last commit.
-    first_saga: Option<Time>,
+    first_due: Option<Time>,
     /// The steps that changed something in this round, if replicas must repeat them.
     pub transcript: Option<Transcript>,
 }
@@ -52,7 +52,7 @@ impl Machine {
             now,
             seeds: RandomState::new(),
             commands: 0,
-            first_saga: None,
+            first_due: None,
             transcript: None,
         };
         machine.read_manual_time()?;
@@ -210,7 +210,7 @@ impl Machine {
 
     /// When the next chore, or the next wake-up of the sweep or of a waiting lease, is due.
     pub fn next_due(&self) -> Option<Time> {
-        earlier(earlier(self.agenda.next(), self.reopenings.next()), self.first_saga.filter(|&due| due > self.now))
+        earlier(earlier(self.agenda.next(), self.reopenings.next()), self.first_due.filter(|&due| due > self.now))
     }
 
     /// How long until then, if the clock moves by itself.
@@ -229,7 +229,7 @@ impl Machine {
     fn plan(&mut self, chore: Chore) -> Result<(), DiskError> {
         let (urgent, patient) = match chore {
             Chore::Receipts => (None, self.tables.source.timeline_start(Family::ReceiptExpiry)?),
-            Chore::BlockedSagas => (self.tables.source.timeline_start(Family::SagaRecheck)?, None),
+            Chore::Blocked => (self.tables.source.timeline_start(Family::Recheck)?, None),
             Chore::FinishedSagas => (None, self.tables.source.timeline_start(Family::SagaRemoval)?),
             Chore::Queue(id) => self.draft().queue(id).map_or((None, None), |(queue, timetable)| {
                 let (change, removal) = (timetable.next_change(), timetable.next_removal(queue));
@@ -258,10 +258,8 @@ impl Machine {
     /// Makes the round durable, and returns what readers may now see.
     pub fn commit(&mut self, disk: &mut Disk) -> Result<View, DiskError> {
         self.plan_queues(self.draft().changed_queues().collect())?;
-        [Chore::Receipts, Chore::BlockedSagas, Chore::FinishedSagas]
-            .into_iter()
-            .try_for_each(|chore| self.plan(chore))?;
-        self.first_saga = self.tables.source.timeline_start(Family::SagaDue)?;
+        [Chore::Receipts, Chore::Blocked, Chore::FinishedSagas].into_iter().try_for_each(|chore| self.plan(chore))?;
+        self.first_due = self.tables.source.timeline_start(Family::Due)?;
         self.tables.source.commit(disk)?;
         let snapshot = self.draft().snapshot().clone();
         Ok(View {
@@ -269,7 +267,7 @@ impl Machine {
             manual_time: self.manual_time,
             as_of: self.now,
             next_chore: earlier(self.agenda.next(), self.put_off.next()),
-            first_saga: self.first_saga,
+            first_due: self.first_due,
             headroom: disk.headroom(),
         })
     }

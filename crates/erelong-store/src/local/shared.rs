@@ -32,7 +32,7 @@ pub(crate) struct Shared {
     pub view: RwLock<Option<View>>,
     pub clock: Clock,
     pub observers: Observers,
-    pub(super) saga_due: Notify,
+    pub(super) fell_due: Notify,
     pub(super) loans: Loans,
     large_reads: Arc<Semaphore>,
 }
@@ -53,7 +53,7 @@ impl Shared {
             view: RwLock::new(None),
             clock,
             observers: Observers::default(),
-            saga_due: Notify::new(),
+            fell_due: Notify::new(),
             loans: Loans::default(),
             large_reads: Arc::new(Semaphore::new(LARGE_READS_MAX)),
         })
@@ -97,7 +97,7 @@ impl Shared {
         );
         let turn = self.turn(is_large).await;
         // These show nothing that a chore changes, and come too often to wait for one.
-        let ignores_chores = matches!(query, Query::Authenticate | Query::Journal(_) | Query::DueSagas { .. });
+        let ignores_chores = matches!(query, Query::Authenticate | Query::Journal(_) | Query::Due { .. });
         let (snapshot, now) = self.view(ignores_chores).await?;
         self.read_from(snapshot, turn, move |tables| run(rules::read(tables, now, &caller, &query))).await
     }

@@ -12,8 +12,8 @@ pub(crate) struct View {
     /// The time of the writer's last round.
     pub as_of: Time,
     pub next_chore: Option<Time>,
-    /// When the first saga that is not blocked is due.
-    pub first_saga: Option<Time>,
+    /// When the first saga or schedule that is not blocked is due.
+    pub first_due: Option<Time>,
     /// The bytes that may be written before sends are refused.
     pub headroom: u64,
 }

@@ -1,4 +1,4 @@
-//! Waking the sweep at the instant a saga is due. The writer has the timer, since the runtime's are too coarse.
+//! Waking the sweep at the instant a saga or schedule is due. The writer has the timer, since the runtime's are too coarse.
 
 use std::time::Duration;
 
@@ -10,10 +10,10 @@ use super::{Shared, inbox};
 impl Shared {
     /// Shows a commit to readers.
     pub fn publish(&self, view: View) {
-        let is_saga_due = view.first_saga.is_some_and(|due| due <= view.as_of);
+        let is_due = view.first_due.is_some_and(|due| due <= view.as_of);
         *self.view.write() = Some(view);
-        if is_saga_due {
-            self.saga_due.notify_waiters();
+        if is_due {
+            self.fell_due.notify_waiters();
         }
     }
 
@@ -29,7 +29,7 @@ impl Shared {
         loop {
             if let Some(view) = &*self.view.read() {
                 let now = view.manual_time.unwrap_or_else(|| self.clock.outside_time());
-                return Ok(view.first_saga.filter(|&due| due <= now));
+                return Ok(view.first_due.filter(|&due| due <= now));
             }
             self.inbox.refresh()?.await.map_err(|_| inbox::closed())?;
         }
@@ -38,7 +38,7 @@ impl Shared {
     async fn wait_for_first_due(&self) -> Result<Option<Time>> {
         loop {
             // Made before looking, so that it hears of any later commit.
-            let woken = self.saga_due.notified();
+            let woken = self.fell_due.notified();
             if let Some(first) = self.first_due_now().await? {
                 return Ok(Some(first));
             }

@@ -2,7 +2,7 @@
 
 use erelong_core::rules::Applied;
 use erelong_core::tables::{Phase, Queue, State};
-use erelong_core::{Command, Expiry, Interval, Name, QueueId, QueueKind, Reply, Result, Time};
+use erelong_core::{Command, Firing, Interval, Name, QueueId, QueueKind, Reply, Result, Time};
 
 /// Something that happened to a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,8 +102,8 @@ impl Activity {
     pub fn end(&mut self, outcome: &Result<Applied>) {
         match outcome {
             Err(_) => self.runs.truncate(self.kept),
-            Ok(Applied::Done(Reply::Expired(expired))) => {
-                let sent = expired.outcomes.iter().filter(|it| matches!(it, Expiry::TimedOut | Expiry::Stepped));
+            Ok(Applied::Done(Reply::Fired(fired))) => {
+                let sent = fired.outcomes.iter().filter(|it| matches!(it, Firing::TimedOut | Firing::Stepped));
                 self.sagas_expired += sent.count() as u64;
             }
             Ok(_) => {}

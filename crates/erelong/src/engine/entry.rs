@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use erelong_core::DueSaga;
+use erelong_core::Due;
 use serde::{Deserialize, Serialize};
 
 use super::trace::Trace;
@@ -27,7 +27,7 @@ pub(super) struct Job {
 /// What a job is to do. It holds ids and expectations only, and the commit that it leads to checks them all.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Task {
-    ExpireSaga(DueSaga),
+    Fire(Due),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use super::shard::{self, Holder, Owner, Shard};
 use crate::backoff::Pauses;
 use crate::{Code, Result, Time};
 
-/// The most shards that one cycle claims, so that sagas that fall due meanwhile get their turn.
+/// The most shards that one cycle claims, so that what falls due meanwhile gets its turn.
 pub(super) const CLAIMS_MAX: usize = 4;
 /// How often a job is run again before it is left to the sweep.
 pub(super) const RETRIES_MAX: u32 = 4;
@@ -94,7 +94,7 @@ impl<'a> Jobs<'a> {
             }
         }
         if let Some(cause) = failure {
-            tracing::warn!(%cause, "some jobs were given up; their sagas will get new ones");
+            tracing::warn!(%cause, "some jobs were given up; the sweep will make new ones");
         }
         Ok(has_settled)
     }

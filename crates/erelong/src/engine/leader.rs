@@ -43,7 +43,7 @@ pub(super) async fn follow_terms(engine: &Shared) -> Result<()> {
     Ok(())
 }
 
-/// Runs what others left, then sweeps whenever a saga is due. It never ends.
+/// Runs what others left, then sweeps whenever something is due. It never ends.
 async fn cycle(store: &dyn Store, jobs: &mut Jobs<'_>) {
     let (mut pauses, mut fruitless_from, mut reported) = (Pauses::new(), None, None);
     loop {
@@ -56,7 +56,7 @@ async fn cycle(store: &dyn Store, jobs: &mut Jobs<'_>) {
         match (claimed, swept) {
             (_, Err(cause)) | (Err(cause), _) => {
                 if reported.replace(cause.code) != Some(cause.code) {
-                    tracing::warn!(%cause, "a cycle of jobs failed; due sagas wait until one succeeds");
+                    tracing::warn!(%cause, "a cycle of jobs failed; due sagas and schedules wait until one succeeds");
                 }
                 sleep(pauses.next()).await;
             }

@@ -1,4 +1,4 @@
-//! What runs beside every embedded store to time sagas out. `docs/journals-and-jobs.md` follows one through it.
+//! What runs beside every embedded store to time sagas out and run schedules. See `docs/journals-and-jobs.md`.
 
 mod entry;
 mod gate;
@@ -34,7 +34,7 @@ use self::gate::Gate;
 use crate::telemetry::spans;
 use crate::{Code, Command, Error, Query, Reply, Result, Store, Time};
 
-/// How long a move of the clock waits for due sagas while none of them makes progress.
+/// How long a move of the clock waits for what is due while none of it makes progress.
 const STALL_MAX: Duration = Duration::from_secs(30);
 /// How soon a move of the clock looks again. It hears only of this process's jobs, and another may be leading.
 const RECHECK: Duration = Duration::from_millis(20);
@@ -54,7 +54,7 @@ struct Shared {
     store: Arc<dyn Store>,
     gate: Gate,
     stop: CancellationToken,
-    /// Changes whenever jobs have moved sagas out of the due index.
+    /// Changes whenever jobs have moved entries out of the due index.
     progress: watch::Sender<()>,
     /// Why the engine closed the store unasked.
     failure: OnceLock<Error>,
@@ -86,7 +86,8 @@ impl Engine {
     async fn move_clock(&self, request: Request) -> Result<Reply> {
         let reply = self.shared.store.execute(request).await?;
         self.wait_until_none_is_due().await.map_err(|cause| {
-            Code::UnknownOutcome.because(format!("the clock has moved, but some due sagas are still waiting: {cause}"))
+            Code::UnknownOutcome
+                .because(format!("the clock has moved, but some sagas or schedules are still due: {cause}"))
         })?;
         Ok(reply)
     }

@@ -1,4 +1,4 @@
-//! The sweep, which gives each due saga a job.
+//! The sweep, which gives a job to each saga and schedule that is due.
 
 use erelong_core::limits::BATCH_MAX;
 use erelong_core::{Caller, DuePage, Request, SweepCursor};
@@ -14,7 +14,7 @@ use crate::{Command, Query, Result, Store, Time};
 /// A page is scheduled while the one before it runs, so a shard never holds more than two.
 pub(super) async fn sweep(store: &dyn Store, jobs: &mut Jobs<'_>, first: Time) -> Result<bool> {
     let page = read_page(store, SweepCursor::starting_at(first)).await?;
-    // A job is due when it is made, however long ago its saga was.
+    // A job is due when it is made, however long ago its subject was.
     let (jobs, shard) = jobs.open_for(page.until).await?;
     let (mut batch, mut next) = schedule(store, shard, page).await?;
     let mut has_settled = false;
@@ -28,21 +28,21 @@ pub(super) async fn sweep(store: &dyn Store, jobs: &mut Jobs<'_>, first: Time) -
 }
 
 async fn read_page(store: &dyn Store, cursor: SweepCursor) -> Result<DuePage> {
-    store.read(Caller::Sweep, Query::DueSagas { cursor, limit: BATCH_MAX as u32 }).await?.try_into()
+    store.read(Caller::Sweep, Query::Due { cursor, limit: BATCH_MAX as u32 }).await?.try_into()
 }
 
 /// Returns the page's jobs, and where the next page starts.
 async fn schedule(store: &dyn Store, shard: &Mutex<Shard>, page: DuePage) -> Result<(Vec<Job>, Option<SweepCursor>)> {
     if !page.unreadable.is_empty() {
         for key in &page.unreadable {
-            let saga = String::from_utf8_lossy(&key.id);
-            tracing::error!(?saga, due = %key.time, "an entry of the due index cannot be decoded; mending it");
+            let subject = String::from_utf8_lossy(&key.id);
+            tracing::error!(?subject, due = %key.time, "an entry of the due index cannot be decoded; mending it");
         }
         store.execute(Request::new(Caller::Sweep, Command::MendDue(page.unreadable), None)?).await?;
     }
-    if page.sagas.is_empty() {
+    if page.due.is_empty() {
         return Ok((Vec::new(), page.next));
     }
-    let tasks = page.sagas.into_iter().map(Task::ExpireSaga).collect();
+    let tasks = page.due.into_iter().map(Task::Fire).collect();
     Ok((shard.lock().await.schedule(tasks).await?, page.next))
 }

@@ -13,7 +13,7 @@ use crate::limits::REQUEST_BYTES_MAX;
 use crate::{
     ClockReading, Code, Command, Committed, Count, Done, Error, Forecast, Horizon, Leased, Message, MessagePage, Name,
     NewKey, Overview, Paging, PrincipalChange, PrincipalInfo, PrincipalPage, Query, QueueInfo, QueuePage, Reply,
-    Result, Saga, SagaFilter, SagaId, SagaPage, Selector, SendReply, Settled, Target, Whoami,
+    Result, Saga, SagaFilter, SagaId, SagaPage, Schedule, SchedulePage, Selector, SendReply, Settled, Target, Whoami,
 };
 
 pub(super) struct Route {
@@ -81,8 +81,13 @@ impl Route {
             Command::WriteSaga { id, request } => Self::new::<Saga>(Method::POST, saga_path(id)).json(request),
             Command::DeleteSaga { id } => Ok(Self::new::<Saga>(Method::DELETE, saga_path(id))),
             Command::Commit(request) => Self::new::<Committed>(Method::POST, "/v1/commit").json(request),
+            Command::PutSchedule { name, request } => {
+                Self::new::<Schedule>(Method::PUT, schedule_path(name)).json(request)
+            }
+            Command::DeleteSchedule { name } => Ok(Self::new::<Schedule>(Method::DELETE, schedule_path(name))),
             Command::ExpireSagas(_)
             | Command::Ingest { .. }
+            | Command::SendOccurrences(_)
             | Command::MendDue(_)
             | Command::Initialize(_)
             | Command::SetAdminKey(_)
@@ -114,11 +119,15 @@ impl Route {
             }
             Query::Saga { id } => Self::new::<Saga>(Method::GET, saga_path(id)),
             Query::Sagas { filter, paging } => Self::new::<SagaPage>(Method::GET, saga_search(*filter, paging)),
+            Query::Schedule { name } => Self::new::<Schedule>(Method::GET, schedule_path(name)),
+            Query::Schedules(paging) => {
+                Self::new::<SchedulePage>(Method::GET, search("/v1/schedules".into(), &Selector::default(), paging))
+            }
             Query::Clock => Self::new::<ClockReading>(Method::GET, "/v1/clock"),
             Query::Authenticate => Self::new::<Done>(Method::GET, "/v1/clock"),
             Query::AuthorizeAdmin => Self::new::<Done>(Method::GET, "/v1/principals?limit=1"),
-            Query::AuthorizeMetrics | Query::BlockedSagas(_) => return Err(owner_only()),
-            Query::HasAdminKey | Query::Journal(_) | Query::DueSagas { .. } => return Err(owner_only()),
+            Query::AuthorizeMetrics | Query::BlockedSagas(_) | Query::BlockedSchedules(_) => return Err(owner_only()),
+            Query::HasAdminKey | Query::Journal(_) | Query::Due { .. } => return Err(owner_only()),
         })
     }
 
@@ -217,6 +226,10 @@ fn message_path(queue: &Name, target: &Target) -> String {
         Target::Id(id) => format!("/v1/queues/{queue}/messages/{id}"),
         Target::Key(key) => format!("/v1/queues/{queue}/keys/{}", utf8_percent_encode(key.as_str(), NON_ALPHANUMERIC)),
     }
+}
+
+fn schedule_path(name: &Name) -> String {
+    format!("/v1/schedules/{name}")
 }
 
 fn saga_path(id: &SagaId) -> String {

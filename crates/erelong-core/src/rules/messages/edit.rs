@@ -1,5 +1,6 @@
 //! Showing, rescheduling and cancelling one message.
 
+use std::collections::BTreeSet;
 use std::slice;
 
 use super::{groups, present};
@@ -114,4 +115,23 @@ pub(in crate::rules) async fn cancel(
         Status::Completed | Status::Dead => Err(found.wrong_status("it is finished, and can only be purged")),
         Status::Scheduled | Status::Ready | Status::Leased => found.save(tables, state.cancelled(now)).await,
     }
+}
+
+/// Those of `ids` that are pending or leased.
+pub(in crate::rules) async fn unfinished(
+    tables: &mut impl Tables,
+    now: Time,
+    ids: BTreeSet<MessageId>,
+) -> Result<BTreeSet<MessageId>> {
+    let (ids, mut found) = (Vec::from_iter(ids), BTreeSet::new());
+    for of_one_queue in ids.chunk_by(|one, other| one.queue == other.queue) {
+        let Some(queue) = tables.queue(of_one_queue[0].queue).await? else { continue };
+        let seqs: Vec<_> = of_one_queue.iter().map(|id| id.seq).collect();
+        for Row { seq, state } in tables.rows(queue.id, &seqs).await? {
+            if state.at(now, &queue.settings).finished_at().is_none() {
+                found.insert(queue.message_id(seq));
+            }
+        }
+    }
+    Ok(found)
 }

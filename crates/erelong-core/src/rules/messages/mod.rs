@@ -17,7 +17,7 @@ mod upkeep;
 
 pub use bulk::Progress;
 pub(super) use bulk::{purge, redrive};
-pub(super) use edit::{cancel, reschedule, show};
+pub(super) use edit::{cancel, reschedule, show, unfinished};
 pub(super) use flow::forget_leases;
 pub(super) use groups::held_count;
 pub(super) use ingest::ingest;

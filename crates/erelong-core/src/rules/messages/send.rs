@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::groups;
 use crate::error::quote;
-use crate::rules::{Stamp, queues, sagas};
+use crate::rules::{Stamp, alarms, queues};
 use crate::tables::{GroupId, KeyRole, Queue, Row, State, Tables};
 use crate::{Body, Code, Key, Name, NewMessage, OnConflict, Outcome, Result, SendReply, Sent, Seq, Status, Time};
 
@@ -21,7 +21,7 @@ pub(in crate::rules) async fn send(
     store(tables, stamp, name, messages, false).await
 }
 
-/// Sends timeouts for which room was found already.
+/// Sends alarms for which room was found already.
 pub(in crate::rules) async fn send_admitted(
     tables: &mut impl Tables,
     stamp: Stamp,
@@ -66,10 +66,13 @@ async fn store(
 async fn check_room(tables: &mut impl Tables, queue: &Queue, added: usize) -> Result<()> {
     let Some(max) = queue.settings.max_pending.filter(|_| added > 0) else { return Ok(()) };
     let pending = tables.counts(queue.id).await?.pending;
-    let timeouts = sagas::waiting_for_room(tables, &queue.name).await?;
+    let timeouts = alarms::waiting_for_room(tables, &queue.name).await?;
     if pending + timeouts + added as u64 > max {
-        let ahead =
-            if timeouts > 0 { format!(" and {timeouts} saga timeouts waiting for room") } else { String::new() };
+        let ahead = if timeouts > 0 {
+            format!(" and {timeouts} timeouts or occurrences waiting for room")
+        } else {
+            String::new()
+        };
         return Err(Code::QueueFull.because(format!(
             "queue {} has {pending} pending messages{ahead}, and {added} more would pass its max_pending of {max}; \
              wait for workers, or raise it",

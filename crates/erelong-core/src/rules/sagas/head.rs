@@ -3,14 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::keys::Shelf;
-use super::parts::Part;
-use crate::{Actor, Blocked, DueSaga, Name, SagaId, SagaPhase, Time};
+use crate::rules::alarms::parts::Part;
+use crate::rules::alarms::{Alarm, Entry, Place};
+use crate::{Actor, SagaId, SagaPhase, Subject, Time};
 
 /// Each step voids the job for the revision before it, so without a limit a busy saga would never time out.
 const LATE_STEPS_MAX: u8 = 3;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Head {
+pub(in crate::rules) struct Head {
     pub revision: u64,
     pub creator: Actor,
     /// Kept here, since the principal may be deleted.
@@ -20,8 +21,8 @@ pub(super) struct Head {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Stage {
-    Waiting(Option<Alarm>),
+pub(in crate::rules) enum Stage {
+    Waiting(Option<Armed>),
     Completed { at: Time },
     Cancelled { at: Time },
     TimedOut { at: Time, deadline: Time },
@@ -29,56 +30,33 @@ pub(super) enum Stage {
 
 /// A timeout that is yet to be sent.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Alarm {
-    pub queue: Name,
-    pub deadline: Time,
+pub(in crate::rules) struct Armed {
+    pub alarm: Alarm,
     pub is_final: bool,
-    pub message: Part,
-    pub place: Place,
     /// How many steps have kept it although it was due.
     pub late_steps: u8,
 }
 
-/// Which index holds an alarm.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Place {
-    /// The due index, under its deadline.
-    Due,
-    /// The due index again, under the time at which its block was lifted. Under its deadline, each sweep would have
-    /// to step over all that has expired since.
-    Released {
-        at: Time,
-        from: Blocked,
-    },
-    Blocked(Blocked),
-}
-
-impl Alarm {
-    /// Its time in the due index.
-    pub fn due_at(&self) -> Option<Time> {
-        match self.place {
-            Place::Due => Some(self.deadline),
-            Place::Released { at, .. } => Some(at),
-            Place::Blocked(_) => None,
-        }
-    }
-
+impl Armed {
     /// After a step that leaves it as it is, unless it is due and must go first.
     pub fn kept(&self, now: Time) -> Option<Self> {
-        let late_steps = if self.due_at().is_some_and(|due| due <= now) { self.late_steps + 1 } else { 0 };
+        let late_steps = if self.alarm.due_at().is_some_and(|due| due <= now) { self.late_steps + 1 } else { 0 };
         (late_steps <= LATE_STEPS_MAX).then(|| Self { late_steps, ..self.clone() })
     }
 }
 
 impl Head {
+    pub fn armed(&self) -> Option<&Armed> {
+        if let Stage::Waiting(armed) = &self.stage { armed.as_ref() } else { None }
+    }
+
     pub fn alarm(&self) -> Option<&Alarm> {
-        if let Stage::Waiting(alarm) = &self.stage { alarm.as_ref() } else { None }
+        self.armed().map(|armed| &armed.alarm)
     }
 
     pub fn shelf(&self) -> Shelf {
         match &self.stage {
-            Stage::Waiting(Some(Alarm { place: Place::Blocked(reason), .. })) => Shelf::blocked_by(*reason),
-            Stage::Waiting(_) => Shelf::Waiting,
+            Stage::Waiting(_) => Shelf::waiting(self.alarm().and_then(Alarm::blocked)),
             Stage::Completed { .. } => Shelf::Completed,
             Stage::Cancelled { .. } => Shelf::Cancelled,
             Stage::TimedOut { .. } => Shelf::TimedOut,
@@ -103,24 +81,24 @@ impl Head {
         }
     }
 
-    /// Its alarm, if it is still as `job` found it.
-    pub fn alarm_for(&self, job: &DueSaga) -> Option<&Alarm> {
-        let is_same = (self.revision, self.creator) == (job.revision, job.creator);
-        self.alarm().filter(|alarm| is_same && alarm.due_at() == Some(job.deadline))
+    pub fn entry(&self, id: &SagaId) -> Option<Entry<'_>> {
+        let (alarm, subject) = (self.alarm()?, Subject::Saga(id.clone()));
+        Some(Entry { subject, alarm, creator: self.creator, revision: self.revision, time_zone: None })
     }
 
-    /// After its `alarm` was sent.
-    pub fn expired(&self, alarm: &Alarm, now: Time) -> Self {
-        let stage = match alarm.is_final {
-            true => Stage::TimedOut { at: now, deadline: alarm.deadline },
+    /// After its timeout was sent.
+    pub fn expired(&self, armed: &Armed, now: Time) -> Self {
+        let stage = match armed.is_final {
+            true => Stage::TimedOut { at: now, deadline: armed.alarm.deadline },
             false => Stage::Waiting(None),
         };
         Self { revision: self.revision + 1, ..self.with_stage(stage) }
     }
 
-    /// With its `alarm` in another index. That is no step, so a writer's revision stays good.
-    pub fn moved(&self, alarm: &Alarm, place: Place) -> Self {
-        self.with_stage(Stage::Waiting(Some(Alarm { place, late_steps: 0, ..alarm.clone() })))
+    /// With its alarm in another index. That is no step, so a writer's revision stays good.
+    pub fn moved(&self, place: Place) -> Self {
+        let moved = |armed: &Armed| Armed { alarm: armed.alarm.moved(place), late_steps: 0, ..*armed };
+        self.with_stage(Stage::Waiting(self.armed().map(moved)))
     }
 
     fn with_stage(&self, stage: Stage) -> Self {

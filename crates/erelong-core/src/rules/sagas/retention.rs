@@ -2,9 +2,10 @@
 
 use super::head::Head;
 use super::keys::Shelf;
-use super::ledger::Ledger;
+use super::ledger::store;
 use crate::limits::SAGA_LIFE;
 use crate::rules::Stamp;
+use crate::rules::alarms::Ledger;
 use crate::rules::stamp::Draw;
 use crate::tables::{self, Family, RecordKey, Tables};
 use crate::{Done, Result, SagaId};
@@ -12,12 +13,12 @@ use crate::{Done, Result, SagaId};
 const STEP: usize = 1024;
 const ENTRIES_MAX: usize = 64;
 
-/// One entry for all sagas that finished together, which spares each a row of its own.
-pub(super) fn entry(stamp: Stamp, finished: &[(Shelf, SagaId)]) -> Option<(RecordKey, Vec<u8>)> {
-    let (_, first) = finished.first()?;
+/// Notes when to remove them. One entry serves all sagas that finished together, which spares each a row of its own.
+pub(super) fn retain(ledger: &mut Ledger, stamp: Stamp, finished: &[(Shelf, SagaId)]) {
+    let Some((_, first)) = finished.first() else { return };
     // The number tells commands apart, and the id the batches of one command.
     let unique = [stamp.random(Draw::SagaRemoval, 0).to_be_bytes().as_slice(), first.as_str().as_bytes()].concat();
-    Some((RecordKey::timed(Family::SagaRemoval, stamp.now + SAGA_LIFE, &unique), tables::encode(&finished)))
+    ledger.set(RecordKey::timed(Family::SagaRemoval, stamp.now + SAGA_LIFE, &unique), Some(tables::encode(&finished)));
 }
 
 pub(in crate::rules) async fn remove_old(tables: &mut impl Tables, stamp: Stamp) -> Result<Done> {
@@ -36,9 +37,9 @@ pub(in crate::rules) async fn remove_old(tables: &mut impl Tables, stamp: Stamp)
         // It may have been deleted, and another have finished under its id since.
         let head = bytes.and_then(|bytes| postcard::from_bytes::<Head>(&bytes).ok());
         if head.as_ref().and_then(Head::finished_at).is_some_and(|at| at + SAGA_LIFE <= stamp.now) {
-            ledger.replace(id, head.as_ref(), None);
+            store(&mut ledger, id, head.as_ref(), None);
         }
     }
-    ledger.write(tables, stamp).await?;
+    ledger.write(tables).await?;
     Ok(Done {})
 }

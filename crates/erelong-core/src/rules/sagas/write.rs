@@ -1,14 +1,18 @@
 //! Starting, stepping and erasing sagas.
 
-use super::head::{Alarm, Head, Place, Stage};
+use super::head::{Armed, Head, Stage};
 use super::keys;
-use super::ledger::Ledger;
-use super::parts::{Kind, Part};
+use super::ledger::store;
 use super::read::{self, not_found};
+use super::retention::retain;
 use crate::access::Identity;
 use crate::rules::Stamp;
+use crate::rules::alarms::parts::{Kind, Part};
+use crate::rules::alarms::{Alarm, Ledger, Place};
 use crate::tables::Tables;
-use crate::{Code, Error, NewMessage, Result, Saga, SagaId, SagaPhase, SagaWrite, Time, Timeout, Visibility, quote};
+use crate::{
+    Code, Error, NewMessage, Result, Saga, SagaId, SagaPhase, SagaWrite, Subject, Time, Timeout, Visibility, quote,
+};
 
 pub(in crate::rules) async fn write(
     tables: &mut impl Tables,
@@ -22,11 +26,11 @@ pub(in crate::rules) async fn write(
     Ok(steps.finish(tables, stamp).await?.remove(0))
 }
 
-pub(in crate::rules) async fn delete(tables: &mut impl Tables, stamp: Stamp, id: &SagaId) -> Result<Saga> {
+pub(in crate::rules) async fn delete(tables: &mut impl Tables, id: &SagaId) -> Result<Saga> {
     let (head, saga) = read::load(tables, id).await?;
     let mut ledger = Ledger::default();
-    ledger.replace(id, Some(&head), None);
-    ledger.write(tables, stamp).await?;
+    store(&mut ledger, id, Some(&head), None);
+    ledger.write(tables).await?;
     Ok(saga)
 }
 
@@ -48,14 +52,14 @@ impl<'a> Steps<'a> {
         let old = self.old.next().expect("each step's saga was loaded");
         compare(id, old.as_ref(), write)?;
         let state = match (&write.state, &old) {
-            (Some(state), _) => self.ledger.part(Kind::State, id, state.as_bytes()),
+            (Some(state), _) => self.ledger.part(Kind::State, &Subject::Saga(id.clone()), state.as_bytes()),
             (None, Some(old)) => old.state.clone(),
             (None, None) => Part::of(b"null"),
         };
         let stage = match (write.phase, &write.timeout) {
             (SagaPhase::Waiting, None) => {
-                let alarm = old.as_ref().and_then(Head::alarm);
-                Stage::Waiting(alarm.map(|alarm| alarm.kept(now).ok_or_else(|| timing_out(id))).transpose()?)
+                let armed = old.as_ref().and_then(Head::armed);
+                Stage::Waiting(armed.map(|armed| armed.kept(now).ok_or_else(|| timing_out(id))).transpose()?)
             }
             (SagaPhase::Waiting, Some(None)) => Stage::Waiting(None),
             (SagaPhase::Waiting, Some(Some(timeout))) => Stage::Waiting(Some(self.arm(now, id, timeout)?)),
@@ -68,13 +72,13 @@ impl<'a> Steps<'a> {
             _ => (who.actor, who.name().to_owned()),
         };
         let new = Head { revision: write.revision + 1, creator, creator_name, state, stage };
-        self.ledger.replace(id, old.as_ref(), Some(&new));
+        store(&mut self.ledger, id, old.as_ref(), Some(&new));
         let bytes = new.wire_bytes_max(id);
         self.new.push((id, new));
         Ok(bytes)
     }
 
-    fn arm(&mut self, now: Time, id: &SagaId, timeout: &Timeout) -> Result<Alarm> {
+    fn arm(&mut self, now: Time, id: &SagaId, timeout: &Timeout) -> Result<Armed> {
         let deadline = timeout.message.visibility.resolve(now).map_err(|error| error.inside("timeout"))?;
         let Some(deadline) = deadline.filter(|&deadline| deadline > now) else {
             let field = if matches!(timeout.message.visibility, Visibility::At(_)) { "at" } else { "after" };
@@ -82,14 +86,17 @@ impl<'a> Steps<'a> {
         };
         let message = NewMessage { visibility: Visibility::Immediate, ..timeout.message.clone() };
         let json = serde_json::to_vec(&message).expect("a message has a JSON form");
-        let message = self.ledger.part(Kind::Message, id, &json);
-        let (queue, is_final) = (timeout.queue.clone(), timeout.is_final);
-        Ok(Alarm { queue, deadline, is_final, message, place: Place::Due, late_steps: 0 })
+        let message = self.ledger.part(Kind::Message, &Subject::Saga(id.clone()), &json);
+        let alarm = Alarm { queue: timeout.queue.clone(), deadline, message, place: Place::Due };
+        Ok(Armed { alarm, is_final: timeout.is_final, late_steps: 0 })
     }
 
     /// Stores the steps, and returns the sagas.
-    pub async fn finish(self, tables: &mut impl Tables, stamp: Stamp) -> Result<Vec<Saga>> {
-        self.ledger.write(tables, stamp).await?;
+    pub async fn finish(mut self, tables: &mut impl Tables, stamp: Stamp) -> Result<Vec<Saga>> {
+        let finished = self.new.iter().filter(|(_, head)| head.finished_at().is_some());
+        let finished: Vec<_> = finished.map(|&(id, ref head)| (head.shelf(), id.clone())).collect();
+        retain(&mut self.ledger, stamp, &finished);
+        self.ledger.write(tables).await?;
         read::present(tables, &self.new.iter().map(|(id, head)| (*id, head)).collect::<Vec<_>>()).await
     }
 }

@@ -1,9 +1,11 @@
 //! The workloads, a file each.
 
+mod alarms;
 mod backlog;
 pub mod cycle;
 mod lateness;
 mod sagas;
+mod schedules;
 mod single;
 mod steady;
 mod timers;
@@ -27,6 +29,8 @@ pub enum Workload {
     Timers(timers::Args),
     /// How fast, and how late, sagas time out
     Sagas(sagas::Args),
+    /// How fast schedules that are due in the same second send, and what they cost until then
+    Schedules(schedules::Args),
     /// Memory, disk, restart time and speed while many messages wait
     Backlog(backlog::Args),
     /// Send and drain together for a while, and watch rate, memory and disk
@@ -41,6 +45,7 @@ impl Workload {
             Self::Lateness(_) => "lateness",
             Self::Timers(_) => "timers",
             Self::Sagas(_) => "sagas",
+            Self::Schedules(_) => "schedules",
             Self::Backlog(_) => "backlog",
             Self::Steady(_) => "steady",
         }
@@ -53,6 +58,7 @@ impl Workload {
             Self::Lateness(args) => lateness::run(args, site, figures).await,
             Self::Timers(args) => timers::run(args, site, figures).await,
             Self::Sagas(args) => sagas::run(args, site, figures).await,
+            Self::Schedules(args) => schedules::run(args, site, figures).await,
             Self::Backlog(args) => backlog::run(args, site, figures).await,
             Self::Steady(args) => steady::run(args, site, figures, json).await,
         }

@@ -6,23 +6,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use erelong_core::limits::BATCH_MAX;
 use erelong_core::{
-    Command, CommitRequest, Interval, LeaseRequest, Leased, Message, Name, NewMessage, Operation, Payload, Query, Saga,
-    SagaId, SagaWrite, SendRequest, SettingsChange, Settlement, Time, Timeout, Visibility,
+    Command, CommitRequest, Interval, Name, NewMessage, Operation, Payload, Query, Saga, SagaId, SagaWrite,
+    SendRequest, SettingsChange, Timeout, Visibility,
 };
-use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use hdrhistogram::Histogram;
-use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
+use super::alarms::Run;
 use super::settings;
-use crate::bench::figures::{Figures, histogram};
+use crate::bench::figures::Figures;
 use crate::bench::site::Site;
 use crate::bench::traffic::up_to;
 use crate::cli::progress;
-
-/// How long after its deadline a timeout counts as lost, if no other has arrived meanwhile.
-const SILENCE_MAX: Interval = Interval::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,21 +37,6 @@ pub struct Args {
     concurrency: u32,
 }
 
-/// The deadlines of a run, and which of their timeouts have arrived.
-struct Run {
-    first: Time,
-    over: Interval,
-    count: u32,
-    arrivals: Mutex<Arrivals>,
-    all_arrived: CancellationToken,
-}
-
-struct Arrivals {
-    has_arrived: Vec<bool>,
-    lateness: Histogram<u64>,
-    latest: Time,
-}
-
 pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<()> {
     ensure!(!site.is_remote(), "finished sagas are kept for 30 days, so this workload makes a store; leave out --url");
     let count = args.sagas;
@@ -69,21 +48,14 @@ pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<
     }
 
     let first = site.clock.latest() + args.lead.unwrap_or(Interval::from_micros(2_000_000 + 30 * u64::from(count)));
-    let arrivals = Arrivals { has_arrived: vec![false; count as usize], lateness: histogram(), latest: first };
-    let run = Run { first, over: args.over, count, arrivals: arrivals.into(), all_arrived: CancellationToken::new() };
+    let run = Run::new(first, args.over, count);
     let started = Instant::now();
     progress::spin("Starting", start(site, queue, "due", 0..count, |number| Visibility::At(run.deadline(number))))
         .await?;
     ensure!(site.clock.latest() < first, "sagas fell due while others were being started; give a longer --lead");
     figures.rate("started_per_s", count.into(), started.elapsed());
 
-    let cpu = site.cpu_times();
-    let consumers = try_join_all((0..args.concurrency).map(|_| consume(site, queue, &run)));
-    progress::watch("Receiving", count.into(), || run.arrivals.lock().lateness.len(), consumers).await?;
-    let Arrivals { lateness, latest, .. } = run.arrivals.into_inner();
-    figures.rate("timed_out_per_s", count.into(), latest.since(first).into()).percentiles("lateness", &lateness);
-    site.add_cpu_since(&cpu, figures);
-    site.add_footprint(figures);
+    run.receive(site, args.concurrency, "timed_out_per_s", figures).await?;
     // All that may be left is the message that fills the other queue.
     site.expect_left((args.blocked > 0).into(), 0).await
 }
@@ -128,78 +100,4 @@ async fn block(site: &Site, queue: &Name, count: u32) -> Result<()> {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     Ok(())
-}
-
-async fn consume(site: &Site, queue: &Name, run: &Run) -> Result<()> {
-    let request = LeaseRequest { max: BATCH_MAX as u32, lease: None, wait: Interval::from_secs(10) };
-    let lease = || site.erelong.execute(Command::Lease { queue: queue.clone(), request }, None);
-    while let Some(reply) = run.all_arrived.run_until_cancelled(lease()).await {
-        let Leased { messages } = reply?.try_into()?;
-        run.check(&messages, site.clock.latest())?;
-        let complete = messages.into_iter().filter_map(|message| message.token).collect();
-        let request = Settlement { complete, ..Settlement::default() };
-        if !request.is_empty() {
-            site.erelong.execute(Command::Settle { queue: queue.clone(), request }, None).await?;
-        }
-    }
-    Ok(())
-}
-
-impl Run {
-    fn deadline(&self, number: u32) -> Time {
-        let offset = u128::from(self.over.as_micros()) * u128::from(number) / u128::from(self.count);
-        self.first + Interval::from_micros(offset as u64)
-    }
-
-    /// Fails on a timeout that is early, repeated or unknown, and once one is lost.
-    fn check(&self, messages: &[Message], now: Time) -> Result<()> {
-        let arrivals = &mut *self.arrivals.lock();
-        for message in messages {
-            let number: u32 = message.payload.as_ref().context("a timeout has no payload")?.decode()?;
-            let has_arrived = arrivals.has_arrived.get_mut(number as usize).context("an unknown timeout arrived")?;
-            ensure!(!std::mem::replace(has_arrived, true), "saga {number} timed out twice");
-            let deadline = self.deadline(number);
-            ensure!(deadline <= message.created_at.min(now), "saga {number} timed out before {deadline}");
-            arrivals.lateness.record(now.since(deadline).as_micros())?;
-            arrivals.latest = now;
-        }
-        let missing = u64::from(self.count) - arrivals.lateness.len();
-        let silence = now.since(arrivals.latest.max(self.first + self.over));
-        ensure!(silence < SILENCE_MAX, "{missing} sagas never timed out");
-        if missing == 0 {
-            self.all_arrived.cancel();
-        }
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn verdict(arrivals: &[(u32, i64)]) -> Result<bool, String> {
-        let first = Time::from_micros(0);
-        let state = Arrivals { has_arrived: vec![false; 2], lateness: histogram(), latest: first };
-        let over = Interval::from_micros(10);
-        let run = Run { first, over, count: 2, arrivals: state.into(), all_arrived: CancellationToken::new() };
-        for &(number, micros) in arrivals {
-            let now = Time::from_micros(micros);
-            let message = serde_json::json!({
-                "id": "1-00000001", "queue": "q", "status": "leased", "payload": number, "created_at": now, "attempts": 1,
-            });
-            run.check(&[serde_json::from_str(&message.to_string()).unwrap()], now).map_err(|it| it.to_string())?;
-        }
-        if !run.all_arrived.is_cancelled() {
-            run.check(&[], first + SILENCE_MAX + over).map_err(|error| error.to_string())?;
-        }
-        Ok(run.all_arrived.is_cancelled())
-    }
-
-    #[test]
-    fn an_early_repeated_or_lost_timeout_fails_the_run() {
-        assert_eq!(verdict(&[(0, 0), (1, 5)]), Ok(true));
-        assert!(verdict(&[(0, 0), (1, 4)]).unwrap_err().contains("timed out before"));
-        assert_eq!(verdict(&[(0, 0), (0, 5)]), Err("saga 0 timed out twice".into()));
-        assert_eq!(verdict(&[(0, 0)]), Err("1 sagas never timed out".into()));
-    }
 }

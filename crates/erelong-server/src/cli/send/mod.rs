@@ -149,7 +149,7 @@ async fn send_one(defaults: &Defaults, args: Args) -> Result<()> {
     })
 }
 
-fn json_payload(text: String) -> Result<Payload> {
+pub fn json_payload(text: String) -> Result<Payload> {
     let fix = if text == "-" || std::path::Path::new(&text).is_file() {
         "To send a file of messages, use --file."
     } else {

@@ -11,5 +11,6 @@ mod operating;
 mod partitions;
 mod repeats;
 mod sagas;
+mod schedules;
 mod starting;
 mod strangers;

@@ -6,6 +6,7 @@ mod entry;
 mod generator;
 mod naive;
 mod queue;
+pub mod schedules;
 
 use std::collections::VecDeque;
 use std::ops::Range;

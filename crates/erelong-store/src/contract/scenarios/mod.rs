@@ -39,6 +39,8 @@ pub mod saga_lists;
 pub mod saga_sweep;
 pub mod saga_timeouts;
 pub mod sagas;
+pub mod schedule_runs;
+pub mod schedules;
 pub mod tokens;
 pub mod values;
 pub mod visibility;
@@ -131,6 +133,8 @@ topics! {
     saga_sweep,
     saga_timeouts,
     sagas,
+    schedule_runs,
+    schedules,
     revocation,
     tokens,
     values,

@@ -9,4 +9,10 @@ scenarios!(
             model::compare(&world.another(), seed);
         }
     }
+
+    fn random_steps_of_a_schedule_match_a_naive_model(world: &World) {
+        for seed in model::seeds() {
+            model::schedules::compare(world, seed);
+        }
+    }
 );

@@ -121,14 +121,14 @@ scenarios!(
             assert_eq!(released.len(), 4);
 
             // One that leaves gives its place to the next.
-            world.delete_saga(released[0].id.as_str()).unwrap();
+            world.delete_saga(released[0].subject.as_str()).unwrap();
             let released = world.due();
             assert_eq!(released.len(), 4);
 
             // Room that is taken away sends them back, and there they stay.
             world.configure(json!({"max_pending": 7}));
-            let full = Expiry::Blocked(Blocked::QueueFull);
-            assert_eq!(world.expire(&released), [Expiry::TimedOut, full, full, full]);
+            let full = Firing::Blocked(Blocked::QueueFull);
+            assert_eq!(world.expire(&released), [Firing::TimedOut, full, full, full]);
             assert_eq!(world.due(), []);
             assert_eq!(world.sagas("", "queue_full").len(), 2988);
         });
@@ -143,12 +143,12 @@ scenarios!(
 
             let send = json!([{"send": {"queue": world.queue(), "payload": "eager"}}]);
             assert_eq!(refusal(world.commit(send.clone())), Code::QueueFull);
-            assert_eq!(world.expire(&world.due()), [Expiry::Blocked(Blocked::QueueFull), Expiry::TimedOut]);
+            assert_eq!(world.expire(&world.due()), [Firing::Blocked(Blocked::QueueFull), Firing::TimedOut]);
             assert_eq!(world.lease_one().payload, Some(payload("order")));
 
             world.configure(json!({"max_pending": 2}));
             world.commit(send).unwrap();
-            assert_eq!(world.expire(&world.due()), [Expiry::TimedOut]);
+            assert_eq!(world.expire(&world.due()), [Firing::TimedOut]);
         });
     }
 

@@ -1,11 +1,11 @@
 //! What the sweep finds, and what its jobs may do.
 
-use Expiry::{Postponed, TimedOut, Unchanged};
+use Firing::{Postponed, TimedOut, Unchanged};
 
 use crate::contract::prelude::*;
 
 fn names(page: &DuePage) -> Vec<&str> {
-    page.sagas.iter().map(|saga| saga.id.as_str()).collect()
+    page.due.iter().map(|saga| saga.subject.as_str()).collect()
 }
 
 scenarios!(
@@ -51,7 +51,7 @@ scenarios!(
 
             assert_eq!(world.expire(&jobs), [Unchanged, Unchanged, Unchanged, Unchanged, TimedOut]);
             assert_eq!(world.lease_one().payload, Some(payload("untouched")));
-            assert_eq!(world.due(), [DueSaga { revision: 2, ..jobs[3].clone() }]);
+            assert_eq!(world.due(), [Due { revision: 2, ..jobs[3].clone() }]);
         });
     }
 
@@ -84,7 +84,7 @@ scenarios!(
             world.advance(secs(1));
             let job = world.due();
             world.delete_principal("shop").unwrap();
-            assert_eq!(world.expire(&job), [Expiry::Blocked(Blocked::CreatorForbidden)]);
+            assert_eq!(world.expire(&job), [Firing::Blocked(Blocked::CreatorForbidden)]);
             assert_eq!((world.due(), world.expire(&job)), (vec![], vec![Unchanged]));
 
             world.pass(secs(1));
@@ -104,7 +104,7 @@ scenarios!(
             for caller in [Caller::Creator(admins.creator), Caller::Owner, Caller::Sweep, Caller::Upkeep] {
                 assert_eq!(refusal(world.execute_as(caller, expire.clone())), Code::Forbidden);
             }
-            assert_eq!(world.expire(&[DueSaga { creator: admins.creator, ..shops.clone() }]), [Unchanged]);
+            assert_eq!(world.expire(&[Due { creator: admins.creator, ..shops.clone() }]), [Unchanged]);
             assert_eq!((world.due(), world.queues(10)), (vec![admins, shops], vec![]));
         });
     }

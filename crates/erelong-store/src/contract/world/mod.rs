@@ -6,6 +6,7 @@ mod messages;
 mod principals;
 mod queues;
 mod sagas;
+mod schedules;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use erelong_core::limits::BATCH_MAX;
 use erelong_core::{
-    Caller, Code, Command, Committed, DuePage, DueSaga, Expired, Expiry, Interval, OperationResult, Paging, Query,
-    Result, Saga, SagaFilter, SagaPage, SweepCursor, Time, json,
+    Caller, Code, Command, Committed, Due, DuePage, Fired, Firing, Interval, OperationResult, Paging, Query, Result,
+    Saga, SagaFilter, SagaPage, Subject, SweepCursor, Time, json,
 };
 use serde_json::{Value, json};
 
 use super::{World, body};
+
+fn is_saga(job: &Due) -> bool {
+    matches!(job.subject, Subject::Saga(_))
+}
 
 impl World {
     /// Starts a saga that sends its id to this queue after `delay`.
@@ -92,9 +96,9 @@ impl World {
             && let due @ [_, ..] = &self.due()[..]
         {
             let mut by_creator = BTreeMap::<_, Vec<_>>::new();
-            due.iter().for_each(|saga| by_creator.entry(saga.creator).or_default().push(saga.clone()));
+            due.iter().for_each(|job| by_creator.entry((job.creator, is_saga(job))).or_default().push(job.clone()));
             for jobs in by_creator.values().flat_map(|jobs| jobs.chunks(BATCH_MAX)) {
-                assert!(!self.expire(jobs).contains(&Expiry::Unchanged), "what the sweep finds is due");
+                assert!(!self.expire(jobs).contains(&Firing::Unchanged), "what the sweep finds is due");
             }
         }
     }
@@ -102,7 +106,7 @@ impl World {
     /// Runs a scenario that plays the sweep's part. A network client must show instead that it cannot.
     #[track_caller]
     pub(in crate::contract) fn with_sweep(&self, scenario: impl FnOnce()) {
-        let asked = self.read::<DuePage>(Query::DueSagas { cursor: SweepCursor::starting_at(Time::MIN), limit: 1 });
+        let asked = self.read::<DuePage>(Query::Due { cursor: SweepCursor::starting_at(Time::MIN), limit: 1 });
         assert_eq!(asked.map_err(|error| error.code), Err(Code::Forbidden), "not even an admin sweeps");
         if self.endpoint().store().is_some() {
             scenario();
@@ -111,23 +115,24 @@ impl World {
 
     #[track_caller]
     pub(in crate::contract) fn due_page(&self, cursor: SweepCursor, limit: u32) -> DuePage {
-        let page = self.read_as(Caller::Sweep, Query::DueSagas { cursor, limit });
+        let page = self.read_as(Caller::Sweep, Query::Due { cursor, limit });
         page.and_then(DuePage::try_from).expect("the due index is read")
     }
 
     /// All that a sweep finds, once upkeep has caught up.
     #[track_caller]
-    pub(in crate::contract) fn due(&self) -> Vec<DueSaga> {
+    pub(in crate::contract) fn due(&self) -> Vec<Due> {
         self.advance(Interval::ZERO);
         let first = self.due_page(SweepCursor::starting_at(Time::MIN), BATCH_MAX as u32);
         let next = |page: &DuePage| page.next.clone().map(|cursor| self.due_page(cursor, BATCH_MAX as u32));
-        std::iter::successors(Some(first), next).flat_map(|page| page.sagas).collect()
+        std::iter::successors(Some(first), next).flat_map(|page| page.due).collect()
     }
 
-    /// Runs jobs as the creator that the first of them names.
+    /// Runs jobs with the creator and the kind of the first of them.
     #[track_caller]
-    pub(in crate::contract) fn expire(&self, jobs: &[DueSaga]) -> Vec<Expiry> {
-        let expired = self.execute_as(Caller::Creator(jobs[0].creator), Command::ExpireSagas(jobs.to_vec()));
-        expired.and_then(Expired::try_from).expect("the jobs are run").outcomes
+    pub(in crate::contract) fn expire(&self, jobs: &[Due]) -> Vec<Firing> {
+        let command = if is_saga(&jobs[0]) { Command::ExpireSagas } else { Command::SendOccurrences };
+        let expired = self.execute_as(Caller::Creator(jobs[0].creator), command(jobs.to_vec()));
+        expired.and_then(Fired::try_from).expect("the jobs are run").outcomes
     }
 }

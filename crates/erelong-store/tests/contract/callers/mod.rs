@@ -62,6 +62,7 @@ impl Cast {
         for command in [
             Command::Send { queue: mail(), request: value(json!({"messages": [message]})) },
             Command::WriteSaga { id: order(), request: value(json!({"revision": 0, "phase": "waiting"})) },
+            table::put_schedule(),
             set_grants("subject", &[]),
         ] {
             execute(&self.store, command).await.unwrap();
@@ -111,9 +112,8 @@ async fn number_of(store: &LocalStore, caller: Caller) -> Actor {
     let start = Command::WriteSaga { id: "due".parse().unwrap(), request: value(write) };
     store.execute(Request::new(caller, start, None).unwrap()).await.unwrap();
     execute(store, Command::MoveClock(ClockMove::Advance(Interval::from_secs(1)))).await.unwrap();
-    let due =
-        store.read(Caller::Sweep, Query::DueSagas { cursor: SweepCursor::starting_at(Time::MIN), limit: 1 }).await;
-    DuePage::try_from(due.unwrap()).unwrap().sagas[0].creator
+    let due = store.read(Caller::Sweep, Query::Due { cursor: SweepCursor::starting_at(Time::MIN), limit: 1 }).await;
+    DuePage::try_from(due.unwrap()).unwrap().due[0].creator
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use erelong_core::*;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-/// The principals that hold grants on `mail` or `order-1`, the queue and the saga of every request here.
+/// The principals that hold grants on `mail`, `order-1` or `daily`: the queue, saga and schedule of every request here.
 pub const PRINCIPALS: &[(&str, &[&str])] = &[
     ("sender", &["send:mail"]),
     ("editor", &["edit:mail"]),
@@ -16,26 +16,31 @@ pub const PRINCIPALS: &[(&str, &[&str])] = &[
     ("replacer", &["send:m*", "edit:m*"]),
     ("inspector", &["manage:m*", "read:m*"]),
     ("starter", &["saga:order-*", "send:m*"]),
+    ("planner", &["schedule:daily", "send:mail"]),
     ("mighty", &["send:*", "edit:*", "lease:*", "read:*", "manage:*", "saga:*", "schedule:*", "metrics"]),
     ("ops", &["admin"]),
     ("idle", &[]),
     ("aside", &["schedule:*", "metrics", "saga:mail", "send:order-1"]),
-    ("elsewhere", &["send:mai", "edit:mail2", "lease:Mail", "read:mail.*", "manage:x*", "saga:order-"]),
+    (
+        "elsewhere",
+        &["send:mai", "edit:mail2", "lease:Mail", "read:mail.*", "manage:x*", "saga:order-", "schedule:dail"],
+    ),
 ];
 
-const SEND: &str = "sender replacer starter mighty ops owner";
+const SEND: &str = "sender replacer starter planner mighty ops owner";
 const REPLACE: &str = "replacer mighty ops owner";
 const EDIT: &str = "editor replacer mighty ops owner";
 const LEASE: &str = "worker mighty ops owner";
 const READ: &str = "reader inspector mighty ops owner";
 const MANAGE: &str = "manager inspector mighty ops owner";
 const INSPECT: &str = "inspector mighty ops owner";
-const SEE: &str = "sender editor worker reader manager replacer inspector starter mighty ops owner";
+const SEE: &str = "sender editor worker reader manager replacer inspector starter planner mighty ops owner";
 const STEP: &str = "stepper starter mighty ops owner";
 const START: &str = "starter mighty ops owner";
+const PLAN: &str = "planner mighty ops owner";
+const SCHEDULE: &str = "planner mighty ops aside owner";
 const ADMIN: &str = "ops owner";
-const KNOWN: &str =
-    "sender editor worker reader manager stepper replacer inspector starter mighty ops idle aside elsewhere owner";
+const KNOWN: &str = "sender editor worker reader manager stepper replacer inspector starter planner mighty ops idle aside elsewhere owner";
 
 /// Lists requests with the callers who may issue them. It does not compile until every kind of request has a row.
 macro_rules! rows {
@@ -61,6 +66,14 @@ pub fn order() -> SagaId {
     "order-1".parse().unwrap()
 }
 
+fn daily() -> Name {
+    "daily".parse().unwrap()
+}
+
+pub fn put_schedule() -> Command {
+    Command::PutSchedule { name: daily(), request: value(json!({"queue": "mail", "payload": 1, "every": "24h"})) }
+}
+
 fn target() -> Target {
     Target::Key("k".parse().unwrap())
 }
@@ -75,7 +88,13 @@ pub fn commands(creator: Actor, fence: Fence) -> Vec<(Command, &'static str)> {
     let saga = |write| C::WriteSaga { id: order(), request: value(write) };
     let commit = |operations| C::Commit(value(json!({"operations": operations})));
     let timeout = json!({"queue": "mail", "after": "1h", "payload": 1});
-    let due = |creator| DueSaga { id: order(), revision: 1, deadline: Time::from_micros(0), creator };
+    let due = |creator| Due {
+        subject: Subject::Saga(order()),
+        revision: 1,
+        deadline: Time::from_micros(0),
+        creator,
+        time_zone: None,
+    };
     let (name, content) = (|| "jobs".to_owned(), || Content("entry".into()));
     let step = json!({"saga": {"id": "order-1", "revision": 1, "phase": "waiting"}});
     let plain_send = json!({"send": {"queue": "mail", "payload": 1}});
@@ -114,7 +133,7 @@ pub fn commands(creator: Actor, fence: Fence) -> Vec<(Command, &'static str)> {
         C::MoveClock(_) => [C::MoveClock(ClockMove::Advance(Interval::from_secs(1))) => ADMIN]
         C::Initialize(_) => [C::Initialize(ClockKind::Manual) => "owner"]
         C::SetAdminKey(_) => [C::SetAdminKey(KeyHash::of("replaced")) => "owner"]
-        C::Upkeep(_) => [C::Upkeep(Chore::Receipts) => "upkeep", C::Upkeep(Chore::BlockedSagas) => "upkeep"]
+        C::Upkeep(_) => [C::Upkeep(Chore::Receipts) => "upkeep", C::Upkeep(Chore::Blocked) => "upkeep"]
         C::WriteSaga { .. } => [
             saga(json!({"revision": 1, "phase": "waiting", "state": 1})) => STEP,
             saga(json!({"revision": 1, "phase": "waiting", "timeout": timeout})) => START,
@@ -132,6 +151,12 @@ pub fn commands(creator: Actor, fence: Fence) -> Vec<(Command, &'static str)> {
         C::ExpireSagas(_) => [
             C::ExpireSagas(vec![due(creator)]) => "creator",
             C::ExpireSagas(vec![due(creator), due(value(json!(1000)))]) => "",
+        ]
+        C::PutSchedule { .. } => [put_schedule() => PLAN]
+        C::DeleteSchedule { .. } => [C::DeleteSchedule { name: daily() } => SCHEDULE]
+        C::SendOccurrences(_) => [
+            C::SendOccurrences(vec![due(creator)]) => "creator",
+            C::SendOccurrences(vec![due(creator), due(value(json!(1000)))]) => "",
         ]
         C::MendDue(_) => [C::MendDue(Vec::new()) => "sweep"]
         C::Journal(J::BootstrapIdentity) => [C::Journal(J::BootstrapIdentity) => ADMIN]
@@ -163,11 +188,14 @@ pub fn queries(fence: Fence, etag: ETag) -> Vec<(Query, &'static str)> {
         Q::Authenticate => [Q::Authenticate => KNOWN]
         Q::AuthorizeAdmin => [Q::AuthorizeAdmin => ADMIN]
         Q::AuthorizeMetrics => [Q::AuthorizeMetrics => "mighty ops aside owner"]
+        Q::BlockedSchedules(_) => [Q::BlockedSchedules(Blocked::QueueFull) => "owner"]
         Q::BlockedSagas(_) => [Q::BlockedSagas(Blocked::QueueFull) => "owner"]
         Q::HasAdminKey => [Q::HasAdminKey => "owner"]
         Q::Saga { .. } => [Q::Saga { id: order() } => STEP]
         Q::Sagas { .. } => [Q::Sagas { filter: SagaFilter::default(), paging: paging() } => KNOWN]
-        Q::DueSagas { .. } => [Q::DueSagas { cursor: SweepCursor::starting_at(Time::MIN), limit: 1 } => "sweep"]
+        Q::Schedule { .. } => [Q::Schedule { name: daily() } => SCHEDULE]
+        Q::Schedules(_) => [Q::Schedules(paging()) => KNOWN]
+        Q::Due { .. } => [Q::Due { cursor: SweepCursor::starting_at(Time::MIN), limit: 1 } => "sweep"]
         Q::Journal(J::Header { .. }) => [Q::Journal(J::Header { name: name() }) => "journal"]
         Q::Journal(J::Page { .. }) => [Q::Journal(J::Page { name: name(), fence, etag, offset: 0, bytes: 1 }) => "journal"]
         Q::Journal(J::Catalog) => [Q::Journal(J::Catalog) => "journal"]

@@ -83,7 +83,7 @@ async fn with_full_journals_the_work_waits_openly() {
     eventually(async || store.count(|command| matches!(command, Command::Journal(JournalCommand::Create { .. }))) >= 3)
         .await;
     assert_eq!((site.saga("a").await, store.count(expires)), ((SagaPhase::Waiting, None), 0));
-    assert!(was_logged(&["due sagas wait", "32 journals"]));
+    assert!(was_logged(&["due sagas and schedules wait", "32 journals"]));
 
     fillers[0].delete().await.unwrap();
     assert_eq!(site.timeouts().await, ["a"]);

@@ -124,8 +124,8 @@ impl Store for Faulty {
         let reply = self.store.read(caller, query).await?;
         let Ok(mut page) = erelong_core::DuePage::try_from(reply.clone()) else { return Ok(reply) };
         let garbled = self.garbled.lock();
-        let found = page.sagas.extract_if(.., |saga| garbled.iter().any(|id| id == saga.id.as_str().as_bytes()));
-        page.unreadable.extend(found.map(|saga| DueKey { time: saga.deadline, id: saga.id.as_str().into() }));
+        let found = page.due.extract_if(.., |saga| garbled.iter().any(|id| id == saga.subject.as_str().as_bytes()));
+        page.unreadable.extend(found.map(|saga| DueKey { time: saga.deadline, id: saga.subject.as_str().into() }));
         Ok(page.into())
     }
 

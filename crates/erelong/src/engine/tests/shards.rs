@@ -1,6 +1,6 @@
 //! Shards: their entries, snapshots and claims.
 
-use erelong_core::DueSaga;
+use erelong_core::Due;
 use erelong_core::journal::{OWNER, PAGE_BYTES_MAX};
 use erelong_store::Term;
 use serde_json::json;
@@ -17,8 +17,8 @@ use crate::Time;
 const DEAD: Owner = Owner { term: Term(0), runtime: 0 };
 
 fn task(number: usize) -> Task {
-    let saga = json!({"id": format!("saga-{number}"), "revision": 1, "deadline": "2027-01-04T10:00:00Z", "creator": 1});
-    Task::ExpireSaga(serde_json::from_value::<DueSaga>(saga).unwrap())
+    let saga = json!({"subject": {"Saga": format!("saga-{number}")}, "revision": 1, "deadline": "2027-01-04T10:00:00Z", "creator": 1});
+    Task::Fire(serde_json::from_value::<Due>(saga).unwrap())
 }
 
 async fn shard_of(site: &Site, owner: Owner) -> Shard {
@@ -27,13 +27,13 @@ async fn shard_of(site: &Site, owner: Owner) -> Shard {
 
 #[test]
 fn stored_entries_keep_their_bytes() {
-    let job = [&[5, 0][..], &[7; 24], b"\0\x06saga-9\x01\0\x01"].concat();
+    let job = [&[5, 0][..], &[7; 24], b"\0\0\x06saga-9\x01\0\x01\0"].concat();
     let bytes = [&[1, 0, 1][..], &job, &[1, 2, 1, 5], &[1, 1, 1, 6]].concat();
 
     let [job] = Ledger::replay(&bytes).unwrap().jobs().try_into().unwrap();
 
-    let Job { id: 5, retries: 1, task: Task::ExpireSaga(saga), .. } = &job else { panic!("{job:?}") };
-    assert_eq!((saga.id.as_str(), saga.revision, saga.deadline), ("saga-9", 1, Time::from_micros(0)));
+    let Job { id: 5, retries: 1, task: Task::Fire(saga), .. } = &job else { panic!("{job:?}") };
+    assert_eq!((saga.subject.as_str(), saga.revision, saga.deadline), ("saga-9", 1, Time::from_micros(0)));
     assert_eq!(Entry::Snapshot(vec![].into()).encode(), [1, 3, 0]);
     for stray in [&[1][..], &[1, 1, 1], &[2, 1, 0], br#"{"Remove":[]}"#] {
         assert!(Ledger::replay(&[&bytes, stray].concat()).is_err(), "{stray:?}");

@@ -2,7 +2,7 @@
 
 use erelong_core::tables::{Family, RecordKey, Tables};
 use erelong_core::{
-    Actor, Caller, Chore, Code, Command, DuePage, Expired, Expiry, Interval, Query, Request, SweepCursor, Time, json,
+    Actor, Caller, Chore, Code, Command, DuePage, Fired, Firing, Interval, Query, Request, SweepCursor, Time, json,
     rules,
 };
 use serde_json::{Value, json};
@@ -30,13 +30,13 @@ impl Rig {
     }
 
     fn due(&mut self) -> DuePage {
-        let query = Query::DueSagas { cursor: SweepCursor::starting_at(Time::MIN), limit: 1000 };
+        let query = Query::Due { cursor: SweepCursor::starting_at(Time::MIN), limit: 1000 };
         run(rules::read(&mut self.tables, self.stamp.now, &Caller::Sweep, &query)).unwrap().try_into().unwrap()
     }
 
-    fn expire(&mut self) -> Vec<Expiry> {
-        let command = Command::ExpireSagas(self.due().sagas);
-        Expired::try_from(self.apply_as(Caller::Creator(Actor::OWNER), command)).unwrap().outcomes
+    fn expire(&mut self) -> Vec<Firing> {
+        let command = Command::ExpireSagas(self.due().due);
+        Fired::try_from(self.apply_as(Caller::Creator(Actor::OWNER), command)).unwrap().outcomes
     }
 
     fn spoil(&mut self, key: &RecordKey, value: Option<&[u8]>) {
@@ -75,16 +75,16 @@ fn undecodable_entries_are_reported_and_mended_while_the_others_expire() {
         rig.step(id, json!({"revision": 0, "timeout": timeout(id)})).unwrap();
     }
     rig.stamp.now = rig.stamp.now + SECOND;
-    rig.spoil(&RecordKey::timed(Family::SagaDue, rig.stamp.now, b"b"), Some(&[0xFF]));
-    rig.spoil(&RecordKey::timed(Family::SagaDue, rig.stamp.now, b"b\xFF"), Some(&[1, 0]));
+    rig.spoil(&RecordKey::timed(Family::Due, rig.stamp.now, b"b"), Some(&[0xFF]));
+    rig.spoil(&RecordKey::timed(Family::Due, rig.stamp.now, b"b\xFF"), Some(&[1, 0]));
 
     let unreadable = rig.due().unreadable;
     assert_eq!(unreadable.iter().map(|key| &key.id[..]).collect::<Vec<_>>(), [&b"b"[..], b"b\xFF"]);
-    assert_eq!(rig.expire(), [Expiry::TimedOut; 2]);
+    assert_eq!(rig.expire(), [Firing::TimedOut; 2]);
 
     rig.apply_as(Caller::Sweep, Command::MendDue(unreadable));
-    assert_eq!(rig.expire(), [Expiry::TimedOut]);
-    assert_eq!(rig.tables.source.timeline_start(Family::SagaDue), Ok(None));
+    assert_eq!(rig.expire(), [Firing::TimedOut]);
+    assert_eq!(rig.tables.source.timeline_start(Family::Due), Ok(None));
     assert_eq!(rig.lease(10).messages.len(), 3);
 }
 
@@ -97,10 +97,10 @@ fn an_entry_whose_saga_is_lost_or_damaged_is_swept_only_once() {
     rig.stamp.now = rig.stamp.now + SECOND;
     rig.spoil(&RecordKey::new(Family::Saga, &[b"\0damaged"]), Some(&[0xFF]));
     rig.spoil(&RecordKey::new(Family::Saga, &[b"\0lost"]), None);
-    rig.spoil(&RecordKey::new(Family::SagaPart, &[b"partly lost\0\x01"]), None);
+    rig.spoil(&RecordKey::new(Family::Part, &[b"partly lost\0\x01"]), None);
 
-    assert_eq!(rig.expire(), [Expiry::Unreadable, Expiry::Unchanged, Expiry::Unreadable, Expiry::TimedOut]);
-    assert_eq!(rig.tables.source.timeline_start(Family::SagaDue), Ok(None));
+    assert_eq!(rig.expire(), [Firing::Unreadable, Firing::Unchanged, Firing::Unreadable, Firing::TimedOut]);
+    assert_eq!(rig.tables.source.timeline_start(Family::Due), Ok(None));
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn on_a_full_disk_sagas_can_finish_and_expire_but_not_grow() {
     let mut rig = Rig::new();
     rig.step("order", json!({"revision": 0, "timeout": timeout("late")})).unwrap();
     rig.stamp.now = rig.stamp.now + SECOND;
-    assert_eq!(Command::ExpireSagas(rig.due().sagas).new_bytes(), 0);
+    assert_eq!(Command::ExpireSagas(rig.due().due).new_bytes(), 0);
 }
 
 #[test]
@@ -136,8 +136,8 @@ fn whatever_sagas_go_through_they_send_once_and_leave_no_row_behind() {
         let (mut expired, mut leased, mut blocked) = (0, 0, 0);
         let mut sweep = |rig: &mut Rig| {
             let outcomes = rig.expire();
-            expired += outcomes.iter().filter(|it| matches!(it, Expiry::TimedOut | Expiry::Stepped)).count();
-            blocked += outcomes.iter().filter(|it| matches!(it, Expiry::Blocked(_))).count();
+            expired += outcomes.iter().filter(|it| matches!(it, Firing::TimedOut | Firing::Stepped)).count();
+            blocked += outcomes.iter().filter(|it| matches!(it, Firing::Blocked(_))).count();
         };
         for _ in 0..1500 {
             let id = roll(12).to_string();
@@ -151,7 +151,7 @@ fn whatever_sagas_go_through_they_send_once_and_leave_no_row_behind() {
                     match other {
                         7 | 8 => _ = rig.apply(Command::DeleteSaga { id: id.parse().unwrap() }),
                         9 => leased += rig.lease(1).messages.len(),
-                        10 => rig.work_off(Family::SagaRecheck, Chore::BlockedSagas),
+                        10 => rig.work_off(Family::Recheck, Chore::Blocked),
                         11 => sweep(&mut rig),
                         _ => rig.stamp.now = rig.stamp.now + SECOND,
                     }
@@ -168,12 +168,12 @@ fn whatever_sagas_go_through_they_send_once_and_leave_no_row_behind() {
 
         rig.stamp.now = rig.stamp.now + SECOND;
         for _ in 0..12 {
-            rig.work_off(Family::SagaRecheck, Chore::BlockedSagas);
+            rig.work_off(Family::Recheck, Chore::Blocked);
             sweep(&mut rig);
             leased += rig.lease(2).messages.len();
         }
         assert!(blocked > 10 && expired == leased, "seed {seed}: {blocked} blocked, {expired} expired, {leased} sent");
-        let indexes = [Family::SagaDue, Family::SagaBlocked, Family::SagaWaitlist].map(|family| family as u8);
+        let indexes = [Family::Due, Family::Blocked, Family::Waitlist].map(|family| family as u8);
         assert!(!rig.saga_rows().iter().any(|family| indexes.contains(family)), "seed {seed} strands a saga");
 
         (0..12).for_each(|id| _ = rig.apply(Command::DeleteSaga { id: id.to_string().parse().unwrap() }));

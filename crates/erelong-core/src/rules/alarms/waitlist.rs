@@ -1,17 +1,16 @@
-//! The sagas that wait for room in a queue.
+//! The alarms that wait for room in a queue.
 //!
-//! Those that were released and have not yet expired count as taking room. So a queue that has room for one gets one
-//! saga back, however long the sweep takes to reach it.
+//! Those that were released and are not yet sent count as taking room. So a queue that has room for one gets one
+//! alarm back, however long the sweep takes to reach it.
 //!
-//! Senders and later timeouts get only the room that is left after all who wait here. They are quicker than the
+//! Senders and later alarms get only the room that is left after all who wait here. They are quicker than the
 //! sweep, and would otherwise take each place as it came free.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::head::{Head, Place};
-use super::keys;
+use super::{Alarm, Place, keys};
 use crate::tables::{self, Family, RecordKey, Tables};
 use crate::{Blocked, Chore, Command, Name, Operation, Result};
 
@@ -26,7 +25,7 @@ pub(super) struct Waitlist {
 
 impl Waitlist {
     fn key(queue: &Name) -> RecordKey {
-        RecordKey::new(Family::SagaWaitlist, &[queue.as_str().as_bytes()])
+        RecordKey::new(Family::Waitlist, &[queue.as_str().as_bytes()])
     }
 
     pub async fn load(tables: &mut impl Tables, queue: &Name) -> Result<Self> {
@@ -40,7 +39,7 @@ impl Waitlist {
         self.notice_room(tables, queue).await
     }
 
-    /// How many sagas may go back to the due index now.
+    /// How many alarms may go back to the due index now.
     pub async fn releasable(&self, tables: &mut impl Tables, queue: &Name) -> Result<u64> {
         if self.blocked <= 0 {
             return Ok(0);
@@ -70,7 +69,7 @@ pub(super) async fn room(tables: &mut impl Tables, queue: &Name) -> Result<u64> 
     Ok(max.saturating_sub(tables.counts(queue.id).await?.pending))
 }
 
-/// How many timeouts wait for room in `queue`.
+/// How many alarms wait for room in `queue`.
 pub(in crate::rules) async fn waiting_for_room(tables: &mut impl Tables, queue: &Name) -> Result<u64> {
     let list = Waitlist::load(tables, queue).await?;
     Ok((list.blocked + list.released).max(0).unsigned_abs())
@@ -81,18 +80,17 @@ pub(in crate::rules) async fn waiting_for_room(tables: &mut impl Tables, queue: 
 pub(super) struct Movements(BTreeMap<Name, Waitlist>);
 
 impl Movements {
-    pub fn leave(&mut self, head: &Head) {
-        self.count(head, -1);
+    pub fn leave(&mut self, alarm: &Alarm) {
+        self.count(alarm, -1);
     }
 
-    pub fn enter(&mut self, head: &Head, index_key: &RecordKey) {
-        if let Some(change) = self.count(head, 1).filter(|_| index_key.family() == Family::SagaBlocked) {
+    pub fn enter(&mut self, alarm: &Alarm, index_key: &RecordKey) {
+        if let Some(change) = self.count(alarm, 1).filter(|_| index_key.family() == Family::Blocked) {
             change.lower_first(index_key.parts());
         }
     }
 
-    fn count(&mut self, head: &Head, step: i64) -> Option<&mut Waitlist> {
-        let alarm = head.alarm()?;
+    fn count(&mut self, alarm: &Alarm, step: i64) -> Option<&mut Waitlist> {
         let (blocked, released) = match alarm.place {
             Place::Blocked(Blocked::QueueFull) => (step, 0),
             Place::Released { from: Blocked::QueueFull, .. } => (0, step),
@@ -116,7 +114,7 @@ impl Movements {
     }
 }
 
-/// Has upkeep release blocked sagas if `command` made room for them.
+/// Has upkeep release blocked alarms if `command` made room for them.
 pub(in crate::rules) async fn notice_room_after(tables: &mut impl Tables, command: &Command) -> Result<()> {
     match command {
         Command::Lease { queue, .. }

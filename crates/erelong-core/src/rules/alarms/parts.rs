@@ -1,29 +1,29 @@
-//! A saga's state and its timeout's message. Large ones are stored apart, so that other steps do not rewrite them.
+//! An alarm's message, and a saga's state. Large ones are stored apart, so that other changes do not rewrite them.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::tables::{Family, ReadTables, RecordKey};
-use crate::{NewMessage, Result, SagaId};
+use crate::{NewMessage, Result, Subject};
 
 const INLINE_BYTES_MAX: usize = 512;
 
 /// JSON text.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Part {
+pub(in crate::rules) enum Part {
     Inline(String),
     Apart { bytes: usize },
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(in crate::rules) enum Kind {
     State,
     Message,
 }
 
 impl Kind {
-    pub fn key(self, id: &SagaId) -> RecordKey {
-        RecordKey::new(Family::SagaPart, &[id.as_str().as_bytes(), &[0, self as u8]])
+    pub fn key(self, subject: &Subject) -> RecordKey {
+        RecordKey::new(Family::Part, &[&subject.to_bytes(), &[0, self as u8]])
     }
 }
 
@@ -48,8 +48,11 @@ impl Part {
 }
 
 /// The text of each part, or `None` where its record is lost.
-pub(super) async fn load(tables: &mut impl ReadTables, parts: &[(Kind, &SagaId, &Part)]) -> Result<Vec<Option<Bytes>>> {
-    let keys: Vec<_> = parts.iter().filter(|(.., part)| part.is_apart()).map(|(kind, id, _)| kind.key(id)).collect();
+pub(in crate::rules) async fn load(
+    tables: &mut impl ReadTables,
+    parts: &[(Kind, Subject, &Part)],
+) -> Result<Vec<Option<Bytes>>> {
+    let keys: Vec<_> = parts.iter().filter(|(.., part)| part.is_apart()).map(|(kind, of, _)| kind.key(of)).collect();
     let mut apart = tables.records_at(&keys).await?.into_iter();
     let text = |(.., part): &(_, _, &Part)| match part {
         Part::Inline(json) => Some(Bytes::copy_from_slice(json.as_bytes())),
@@ -58,6 +61,6 @@ pub(super) async fn load(tables: &mut impl ReadTables, parts: &[(Kind, &SagaId, 
     Ok(parts.iter().map(text).collect())
 }
 
-pub(super) fn message_of(json: Option<Bytes>) -> Option<NewMessage> {
+pub(in crate::rules) fn message_of(json: Option<Bytes>) -> Option<NewMessage> {
     serde_json::from_slice(&json?).ok()
 }

@@ -1,9 +1,8 @@
-//! Returning blocked sagas to the due index, in bounded steps. They expire from there like any other.
+//! Returning blocked alarms to the due index, in bounded steps. They are sent from there like any other.
 
-use super::head::{Head, Place};
-use super::keys::{self, BlockedKey, Cause, Shelf};
-use super::ledger::Ledger;
+use super::keys::{self, BlockedKey, Cause};
 use super::waitlist::Waitlist;
+use super::{Holder, Ledger, Place};
 use crate::access::{Action, Identity};
 use crate::rules::Stamp;
 use crate::tables::{Family, RecordKey, Tables};
@@ -12,14 +11,14 @@ use crate::{Actor, Blocked, Done, Name, Result, Time};
 const STEP: usize = 1024;
 const CAUSES_MAX: usize = 32;
 
-/// Has upkeep look over the sagas that wait for `creator`'s rights, since those have changed.
+/// Has upkeep look over the alarms that wait for `creator`'s rights, since those have changed.
 pub(in crate::rules) async fn recheck_creator(tables: &mut impl Tables, creator: Actor) -> Result<()> {
     let cause = keys::creator_cause(creator);
     tables.set_record(&keys::recheck(&cause), Some(&cause)).await
 }
 
 pub(in crate::rules) async fn release(tables: &mut impl Tables, stamp: Stamp) -> Result<Done> {
-    let rechecks = tables.timeline(Family::SagaRecheck, Time::MAX, CAUSES_MAX).await?;
+    let rechecks = tables.timeline(Family::Recheck, Time::MAX, CAUSES_MAX).await?;
     for recheck in &rechecks {
         let share = STEP / rechecks.len();
         // Each puts its recheck back if it has more to do.
@@ -73,29 +72,26 @@ async fn release_for_rights(
 }
 
 async fn page(tables: &mut impl Tables, from: &[u8], cause: &[u8], limit: usize) -> Result<Vec<RecordKey>> {
-    let found = tables.records(&RecordKey::new(Family::SagaBlocked, &[from])..&keys::past(cause), limit).await?;
+    let found = tables.records(&RecordKey::new(Family::Blocked, &[from])..&keys::past(cause), limit).await?;
     Ok(found.into_iter().map(|(key, _)| key).collect())
 }
 
 async fn unblock(tables: &mut impl Tables, stamp: Stamp, reason: Blocked, entries: &[RecordKey]) -> Result<()> {
-    let ids: Vec<_> = entries.iter().map(|key| BlockedKey::of(key).map(|key| key.id)).collect();
-    let shelf = Shelf::blocked_by(reason);
-    let head_keys: Vec<_> = ids.iter().map(|id| shelf.key(id.as_ref().map_or("", |id| id.as_str()))).collect();
-    let heads = tables.records_at(&head_keys).await?;
+    let subjects: Vec<_> = entries.iter().map(|key| BlockedKey::of(key).map(|key| key.subject)).collect();
+    let readable: Vec<_> = subjects.iter().flatten().collect();
+    let mut holders = Holder::load(tables, &readable, Some(reason)).await?.into_iter();
 
     let mut ledger = Ledger::default();
-    for ((entry, id), bytes) in entries.iter().zip(&ids).zip(heads) {
-        let head = bytes.and_then(|bytes| postcard::from_bytes::<Head>(&bytes).ok());
-        if let (Some(id), Some(head)) = (id, &head)
-            && let Some(alarm) = head.alarm()
-            && head.index_key(id).as_ref() == Some(entry)
+    for (key, subject) in entries.iter().zip(&subjects) {
+        if let Some(Ok(holder)) = subject.as_ref().and_then(|_| holders.next()?)
+            && let Some(entry) = holder.entry()
+            && entry.key().as_ref() == Some(key)
         {
             // The clock may have gone back.
-            let place = Place::Released { at: stamp.now.max(alarm.deadline), from: reason };
-            ledger.replace(id, Some(head), Some(&head.moved(alarm, place)));
+            holder.move_to(&mut ledger, Place::Released { at: stamp.now.max(entry.alarm.deadline), from: reason });
         } else {
-            ledger.set(entry.clone(), None);
+            ledger.set(key.clone(), None);
         }
     }
-    ledger.write(tables, stamp).await
+    ledger.write(tables).await
 }
