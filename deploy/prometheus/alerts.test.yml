@@ -57,6 +57,17 @@ tests:
           - exp_labels: { job: e, reason: creator_forbidden, severity: warning }
             exp_annotations: { summary: "Sagas that cannot time out because of creator_forbidden: 3" }
 
+  - name: blocked schedules name their reason
+    interval: 1m
+    input_series:
+      - { series: 'erelong_schedule_blocked{job="e", reason="queue_full"}', values: 2x10 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: ErelongSchedulesBlocked
+        exp_alerts:
+          - exp_labels: { job: e, reason: queue_full, severity: warning }
+            exp_annotations: { summary: "Schedules that cannot send because of queue_full: 2" }
+
   - name: low disk names its node
     interval: 1m
     input_series:

@@ -36,6 +36,14 @@ groups:
         annotations:
           summary: "Sagas that cannot time out because of {{ $labels.reason }}: {{ $value }}"
 
+      - alert: ErelongSchedulesBlocked
+        expr: max by (job, reason) (erelong_schedule_blocked) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Schedules that cannot send because of {{ $labels.reason }}: {{ $value }}"
+
       - alert: ErelongDiskLow
         expr: erelong_store_disk_headroom_bytes / erelong_store_disk_capacity_bytes < 0.1
         for: 2m

@@ -114,11 +114,17 @@ impl Panel<'_> {
         self.counter(names::SAGA_EXPIRED, "{saga}", "Sagas whose timeout was sent", |survey, counter| {
             counter.observe(survey.sagas_expired, &[]);
         });
-        self.gauge(names::SAGA_BLOCKED, "{saga}", "Sagas that are due and cannot time out", |survey, gauge| {
-            for (reason, count) in survey.contents.iter().flat_map(|contents| &contents.blocked) {
-                gauge.observe(*count, &[KeyValue::new(names::REASON, reason.to_string())]);
-            }
-        });
+        let blocked = [
+            (names::SAGA_BLOCKED, "{saga}", "Sagas that are due and cannot time out"),
+            (names::SCHEDULE_BLOCKED, "{schedule}", "Schedules that are due and cannot send"),
+        ];
+        for (kind, (name, unit, description)) in blocked.into_iter().enumerate() {
+            self.gauge(name, unit, description, move |survey, gauge| {
+                for (reason, counts) in survey.contents.iter().flat_map(|contents| &contents.blocked) {
+                    gauge.observe(counts[kind], &[KeyValue::new(names::REASON, reason.to_string())]);
+                }
+            });
+        }
         let counters: [(_, _, _, Pick<JobCounts>); _] = [
             (names::JOBS_RUN, "{job}", "Runs of a job, retries included", |jobs| jobs.run),
             (names::JOBS_ADOPTED, "{shard}", "Shards taken over from an owner that died", |jobs| jobs.adopted),

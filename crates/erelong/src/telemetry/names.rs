@@ -66,6 +66,8 @@ pub const INGRESS_INVALID_VISIBLE_AFTER: &str = "erelong.ingress.invalid_visible
 pub const SAGA_EXPIRED: &str = "erelong.saga.expired";
 /// A gauge of sagas that are due and cannot time out, by [`REASON`].
 pub const SAGA_BLOCKED: &str = "erelong.saga.blocked";
+/// A gauge of schedules that are due and cannot send, by [`REASON`].
+pub const SCHEDULE_BLOCKED: &str = "erelong.schedule.blocked";
 /// A counter of runs of a job.
 pub const JOBS_RUN: &str = "erelong.jobs.run";
 /// A counter of shards of jobs taken over from an owner that died.
@@ -105,7 +107,7 @@ pub const CLUSTER_CLOCK_SKEW: &str = "erelong.cluster.clock_skew";
 
 /// The attribute that names a queue.
 pub const QUEUE: &str = "queue";
-/// The attribute that says why sagas are blocked: `creator_forbidden` or `queue_full`.
+/// The attribute that says why sagas or schedules are blocked: `creator_forbidden` or `queue_full`.
 pub const REASON: &str = "reason";
 /// The attribute that holds another node's id.
 pub const NODE: &str = "node";

@@ -42,7 +42,8 @@ pub(super) struct Survey {
 pub(super) struct Contents {
     pub now: Time,
     pub queues: Vec<QueueInfo>,
-    pub blocked: Vec<(Blocked, u64)>,
+    /// For each reason, how many sagas and how many schedules.
+    pub blocked: Vec<(Blocked, [u64; 2])>,
     pub journals: Catalog,
 }
 
@@ -111,8 +112,9 @@ async fn contents(store: &dyn Store, ledger: &Ledger) -> Result<Option<Contents>
     let ClockReading { now } = read(store, Caller::Owner, Query::Clock).await?;
     let mut blocked = Vec::new();
     for reason in [Blocked::CreatorForbidden, Blocked::QueueFull] {
-        let Count { count } = read(store, Caller::Owner, Query::BlockedSagas(reason)).await?;
-        blocked.push((reason, count));
+        let sagas: Count = read(store, Caller::Owner, Query::BlockedSagas(reason)).await?;
+        let schedules: Count = read(store, Caller::Owner, Query::BlockedSchedules(reason)).await?;
+        blocked.push((reason, [sagas.count, schedules.count]));
     }
     let journals = read(store, Caller::Journal, Query::Journal(JournalQuery::Catalog)).await?;
     Ok(Some(Contents { now, queues, blocked, journals }))
