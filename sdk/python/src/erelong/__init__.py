@@ -1,0 +1,106 @@
+"""Client and worker for Erelong, a durable engine for messages that are due later."""
+
+from ._api.client import AsyncClient
+from ._api.commit import Commit
+from ._api.principals import AsyncPrincipals
+from ._api.queue import AsyncQueue
+from ._api.sagas import AsyncSagas
+from ._api.schedules import AsyncSchedules
+from ._blocking.client import Client, Principals, Queue, Sagas, Schedules, Worker
+from ._errors import (
+    ErelongError,
+    ForbiddenError,
+    IdempotencyMismatchError,
+    InvalidRequestError,
+    KeyConflictError,
+    LastAdminError,
+    NotFoundError,
+    OverloadedError,
+    QueueFullError,
+    RevisionConflictError,
+    SagaFinishedError,
+    StaleLeaseError,
+    StorageFullError,
+    TooLargeError,
+    UnauthenticatedError,
+    UnavailableError,
+    UnknownOutcomeError,
+    WrongStatusError,
+)
+from ._models import (
+    Backoff,
+    Counts,
+    Delivery,
+    KeyInfo,
+    Message,
+    NewKey,
+    PendingTimeout,
+    Principal,
+    QueueInfo,
+    Rate,
+    Saga,
+    Schedule,
+    Sent,
+    Settings,
+)
+from ._options import NewMessage, Selector, SendOptions, Timeout
+from ._time import Duration
+from ._worker.outcomes import GiveUp, Retry, Snooze, Summary
+from ._worker.worker import AsyncWorker
+
+__all__ = [
+    "AsyncClient",
+    "AsyncPrincipals",
+    "AsyncQueue",
+    "AsyncSagas",
+    "AsyncSchedules",
+    "AsyncWorker",
+    "Backoff",
+    "Client",
+    "Commit",
+    "Counts",
+    "Delivery",
+    "Duration",
+    "ErelongError",
+    "ForbiddenError",
+    "GiveUp",
+    "IdempotencyMismatchError",
+    "InvalidRequestError",
+    "KeyConflictError",
+    "KeyInfo",
+    "LastAdminError",
+    "Message",
+    "NewKey",
+    "NewMessage",
+    "NotFoundError",
+    "OverloadedError",
+    "PendingTimeout",
+    "Principal",
+    "Principals",
+    "Queue",
+    "QueueFullError",
+    "QueueInfo",
+    "Rate",
+    "Retry",
+    "RevisionConflictError",
+    "Saga",
+    "SagaFinishedError",
+    "Sagas",
+    "Schedule",
+    "Schedules",
+    "Selector",
+    "SendOptions",
+    "Sent",
+    "Settings",
+    "Snooze",
+    "StaleLeaseError",
+    "StorageFullError",
+    "Summary",
+    "Timeout",
+    "TooLargeError",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "UnknownOutcomeError",
+    "Worker",
+    "WrongStatusError",
+]

@@ -1,0 +1,1 @@
+"""The calls, for asyncio. The blocking client runs these same ones."""

@@ -1,0 +1,1 @@
+"""Carrying calls to a server: addresses, failover, retries and joined sends."""
