@@ -3,8 +3,8 @@
 import { CalendarClock, CloudOff, Compass, Layers, LogOut, Moon, Server, Sun, Workflow } from "lucide-preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { dialog } from "./actions/dialog.tsx";
-import { hasStatus, read } from "./api/client.ts";
-import { isPaused, useLive } from "./api/live.ts";
+import { read } from "./api/client.ts";
+import { isPaused, outages, useLive } from "./api/live.ts";
 import type { Instant, Whoami } from "./api/types.ts";
 import { ClusterPage } from "./pages/cluster.tsx";
 import { MessagePage } from "./pages/message.tsx";
@@ -68,6 +68,7 @@ export function Shell() {
   const { segments } = route.value;
   const path = pathOf(...segments);
   const session = useLive("session", readSession);
+  const [outage] = outages.value;
   const main = useRef<HTMLElement>(null);
 
   useEffect(() => {
@@ -85,13 +86,13 @@ export function Shell() {
   const isReady = session.data || session.error || path === "cluster";
   return (
     <div class="shell">
-      <Sidebar section={segments[0] ?? "queues"} isOffline={Boolean(session.error)} />
+      <Sidebar section={segments[0] ?? "queues"} isOffline={Boolean(outage)} />
       <main ref={main} tabIndex={-1}>
-        {session.error && (
+        {outage && (
           <div role="alert">
             <Notice tone="dead" icon={CloudOff} title="What you see may be out of date.">
-              {sentence(session.error)} Trying again.{" "}
-              {hasStatus(session.error, 503) && path !== "cluster" && <a href={link(["cluster"])}>See the cluster</a>}
+              {sentence(outage)} Trying again.{" "}
+              {outage.status === 503 && path !== "cluster" && <a href={link(["cluster"])}>See the cluster</a>}
             </Notice>
           </div>
         )}

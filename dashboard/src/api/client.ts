@@ -14,11 +14,11 @@ export class ApiError extends Error {
     super(detail);
     this.status = status;
   }
+}
 
-  /** Whether the same call may succeed later with nothing changed. */
-  get isPassing(): boolean {
-    return this.status === 0 || this.status === 429 || this.status >= 500;
-  }
+/** Whether the same call may succeed later with nothing changed. */
+export function isPassing(error: unknown): error is ApiError {
+  return error instanceof ApiError && (error.status === 0 || error.status === 429 || error.status >= 500);
 }
 
 export function hasStatus(error: unknown, status: number): boolean {

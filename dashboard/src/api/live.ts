@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Params } from "../state/route.ts";
-import { ApiError, read } from "./client.ts";
+import { type ApiError, isPassing, read } from "./client.ts";
 
 const PERIOD_MS = 2000;
 /** After each load a page rests this many times as long, so that an open tab never keeps a server busy. */
@@ -11,6 +11,8 @@ const REST_FACTOR = 10;
 const REST_MAX_MS = 60_000;
 
 export const isPaused = signal(false);
+/** Why parts of the page are out of date. It is empty while all of them load. */
+export const outages = signal<ApiError[]>([]);
 const reloads = signal(0);
 
 /** Loads everything on the page again, at once. */
@@ -47,8 +49,8 @@ export function useLive<T>(subject: string | undefined, load: (signal: AbortSign
         (error: Error) => ({ error }),
       );
       if (stop.signal.aborted) return;
-      const isPassing = outcome.error instanceof ApiError && outcome.error.isPassing;
-      setState((old) => ({ subject, data: isPassing && old.subject === subject ? old.data : undefined, ...outcome }));
+      const keepsData = isPassing(outcome.error);
+      setState((old) => ({ subject, data: keepsData && old.subject === subject ? old.data : undefined, ...outcome }));
       const restMs = outcome.error ? 0 : Math.min(REST_FACTOR * (performance.now() - start), REST_MAX_MS);
       rest(Math.max(PERIOD_MS, restMs));
     };
@@ -59,7 +61,14 @@ export function useLive<T>(subject: string | undefined, load: (signal: AbortSign
     };
   }, [subject, reloadCount]);
 
-  return state.subject === subject ? state : {};
+  const live = state.subject === subject ? state : {};
+  useLayoutEffect(() => {
+    const error = live.error;
+    if (!isPassing(error)) return;
+    outages.value = [...outages.peek(), error];
+    return () => void (outages.value = outages.peek().filter((other) => other !== error));
+  }, [live.error]);
+  return live;
 }
 
 /** The latest reply to one `GET`. */

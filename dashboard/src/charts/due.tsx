@@ -103,7 +103,7 @@ function Bars({ range, forecast: { from, due, later, sampled } }: { range: Range
     return (
       <a
         key={index}
-        href={refined({ status: "scheduled", range: range.name, ...bounds })}
+        href={refined({ status: "scheduled", ...bounds })}
         aria-label={`${about}${counted(count, "message")} due ${when}`}
         aria-current={bounds.due_from === route.value.params.due_from}
         tabIndex={index === due.findIndex(Boolean) ? 0 : -1}

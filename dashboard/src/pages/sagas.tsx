@@ -98,7 +98,9 @@ function Table({ sagas, next }: SagaPage) {
                 <Preview payload={saga.state} />
               </td>
               <td class="wide">{saga.timeout && <QueueLink name={saga.timeout.queue} />}</td>
-              <td class="figure">{saga.deadline && <Relative time={saga.deadline} />}</td>
+              <td class="figure" data-label="Deadline">
+                {saga.deadline && <Relative time={saga.deadline} />}
+              </td>
             </Row>
           ))}
         </tbody>

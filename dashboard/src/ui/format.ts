@@ -54,7 +54,7 @@ const DAY = { month: "short", day: "numeric" } as const;
 const MINUTE = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" } as const;
 const STYLES = {
   minute: MINUTE,
-  weekday: { weekday: "short", day: "numeric" },
+  weekday: { weekday: "short" },
   day: DAY,
   dayAndMinute: { weekday: "short", ...DAY, ...MINUTE },
   full: { year: "numeric", ...DAY, ...MINUTE, second: "2-digit", timeZoneName: "short" },

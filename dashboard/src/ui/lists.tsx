@@ -2,7 +2,7 @@
 
 import { ChevronRight, ChevronsLeft, Search } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { go, refined, route } from "../state/route.ts";
 import type { Parent } from "./basics.tsx";
 import { brief } from "./format.ts";
@@ -41,6 +41,14 @@ export function Tabs({ name, tabs, look = "tabs" }: { name: string; tabs: Tab[];
   );
 }
 
+/** The link is about to go, so reading and the keyboard start again from the top of its list. */
+function backToTop({ currentTarget }: MouseEvent) {
+  const card = (currentTarget as Element).closest<HTMLElement>(".card");
+  card?.setAttribute("tabindex", "-1");
+  card?.focus({ preventScroll: true });
+  card?.scrollIntoView();
+}
+
 export function Pager({ next, children }: Parent & { next: string | undefined }) {
   const { cursor } = route.value.params;
   if (!cursor && !next) return null;
@@ -48,12 +56,12 @@ export function Pager({ next, children }: Parent & { next: string | undefined })
     <nav class="pager" aria-label="Pages">
       <span class="quiet">{children}</span>
       {cursor && (
-        <a class="button" href={refined({})}>
+        <a class="button" href={refined({})} onClick={backToTop}>
           <ChevronsLeft /> First page
         </a>
       )}
       {next && (
-        <a class="button" href={refined({ cursor: next })}>
+        <a class="button" href={refined({ cursor: next })} onClick={backToTop}>
           Next <ChevronRight />
         </a>
       )}
@@ -73,7 +81,7 @@ interface SearchProps {
 
 export function SearchBox({ name, placeholder, value = "", before, onSearch, onType }: SearchProps) {
   const [text, setText] = useState(value);
-  useEffect(() => setText(value), [value]);
+  useLayoutEffect(() => setText(value), [value]);
   const submit = (event: Event) => {
     event.preventDefault();
     if (text) onSearch?.(text);

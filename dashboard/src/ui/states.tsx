@@ -2,7 +2,7 @@
 
 import { CloudOff, Lock, type LucideIcon, SearchX, TriangleAlert } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { ApiError } from "../api/client.ts";
+import { ApiError, isPassing } from "../api/client.ts";
 import { type Live, reload } from "../api/live.ts";
 import { me } from "../state/session.ts";
 import type { Parent } from "./basics.tsx";
@@ -40,7 +40,7 @@ export function Failure({ error }: { error: Error }) {
   return (
     <Empty icon={icon} title={title}>
       <p role="alert">{sentence(error)}</p>
-      {error instanceof ApiError && error.isPassing && (
+      {isPassing(error) && (
         <button type="button" class="button" onClick={reload}>
           Try again
         </button>

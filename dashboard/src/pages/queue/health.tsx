@@ -6,7 +6,7 @@ import type { QueueHealth } from "../../api/types.ts";
 import { link } from "../../state/route.ts";
 import { may, now } from "../../state/session.ts";
 import { Badge, Notice } from "../../ui/basics.tsx";
-import { counted, duration, number } from "../../ui/format.ts";
+import { brief, counted, duration, number } from "../../ui/format.ts";
 
 const NO_FILTERS = {};
 
@@ -15,7 +15,7 @@ function lateness({ ready_since }: QueueHealth): string {
 }
 
 export function HealthBadges({ queue }: { queue: QueueHealth }) {
-  const words = { full: "Full", late: `${lateness(queue)} late`, dead: "Has dead" };
+  const words = { full: "Full", late: `${lateness(queue)} late`, dead: `${brief(queue.counts.dead)} dead` };
   return (
     <>
       {queue.troubles.map((trouble) => (
@@ -57,7 +57,7 @@ export function HealthNotices({ queue }: { queue: QueueHealth }) {
       )}
       {troubles.includes("dead") && (
         <Notice tone="dead" title={`${counted(counts.dead, "dead message")}.`} action={redrive}>
-          Dead messages stay until they are redriven or purged.{" "}
+          Nothing happens to {counts.dead === 1 ? "it" : "them"} until a redrive or a purge.{" "}
           {may(`read:${name}`) && <a href={link(["queues", name], { status: "dead" })}>See why</a>}
         </Notice>
       )}

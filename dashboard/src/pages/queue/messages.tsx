@@ -94,7 +94,7 @@ function NoMatch({ queue, isLaterPage }: { queue: string; isLaterPage: boolean }
 /** The time that matters most in the message's status. */
 function When({ message }: { message: Message }) {
   const { finished_at, leased_until, visible_after = message.created_at } = message;
-  const what = finished_at ? "Finished" : leased_until ? "Lease ends" : "Due";
+  const what = message.status === "dead" ? "Died" : finished_at ? "Finished" : leased_until ? "Lease ends" : "Due";
   return (
     <>
       <span class="quiet">{what}</span> <Relative time={finished_at ?? leased_until ?? visible_after} />
