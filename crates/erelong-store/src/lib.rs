@@ -10,6 +10,8 @@ pub mod cluster;
 pub mod contract;
 mod health;
 mod local;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 mod store;
 pub mod telemetry;
 

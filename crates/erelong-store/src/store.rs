@@ -64,6 +64,12 @@ pub trait Store: Send + Sync + 'static {
         Vitals::default()
     }
 
+    /// The store itself, if it is on PostgreSQL, where calls can join an application's transaction.
+    #[cfg(feature = "postgres")]
+    fn as_postgres(&self) -> Option<&crate::postgres::PostgresStore> {
+        None
+    }
+
     /// Whether it can serve requests now.
     fn is_ready(&self) -> bool;
 

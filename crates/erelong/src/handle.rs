@@ -51,7 +51,12 @@ impl Erelong {
         let directory = directory.as_ref().to_owned();
         let opened = tokio::task::spawn_blocking(move || LocalStore::open(&directory, options)).await;
         let store = opened.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))?;
-        let engine = Engine::start(Arc::new(store));
+        Self::started_on(Arc::new(store)).await
+    }
+
+    /// A handle on `store`, once that is ready.
+    pub(crate) async fn started_on(store: Arc<dyn Store>) -> Result<Self, OpenError> {
+        let engine = Engine::start(store);
         engine.started().await.map_err(|cause| OpenError::Refused(cause.detail))?;
         Ok(Self(Backend::Embedded(Arc::new(engine))))
     }

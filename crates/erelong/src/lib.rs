@@ -29,6 +29,8 @@ pub mod call;
 mod cluster;
 mod engine;
 mod handle;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 mod principal;
 mod queue;
 mod remote;

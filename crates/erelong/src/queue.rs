@@ -87,6 +87,12 @@ impl<T> Queue<T> {
         self.settle_one(message, |token| token)
     }
 
+    /// Marks a handler's message as done, for a handler that does so [`within`](Call::within) its own transaction.
+    #[cfg(feature = "postgres")]
+    pub fn complete_delivery(&self, delivery: &crate::Delivery<T>) -> Call<SettleOne<Token>> {
+        self.call(Ok(SettleOne { queue: self.name.clone(), entry: delivery.token.clone() }))
+    }
+
     /// Retries a leased message after the queue's backoff, or makes it dead if that was its last attempt.
     pub fn fail(&self, message: &Message, error: impl fmt::Display) -> Call<SettleOne<Fail>> {
         self.settle_one(message, |token| Fail { token, error: Some(error.to_string()), after: None })

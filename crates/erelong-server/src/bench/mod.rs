@@ -32,6 +32,9 @@ pub struct Args {
     /// Make the temporary store in a new folder inside this one
     #[arg(long, global = true, value_name = "DIR", help_heading = "Store")]
     data: Option<PathBuf>,
+    /// Use the library in this process on this database, with queues that are removed afterwards
+    #[arg(long, global = true, value_name = "URL", help_heading = "Store")]
+    postgres: Option<String>,
     #[command(flatten)]
     connection: Connection,
 }
@@ -48,9 +51,13 @@ pub async fn run(args: Args) -> Result<()> {
     // Checked here, since clap misses a conflict between a flag before the workload's name and one after it.
     let own_store = args.http || args.data.is_some();
     ensure!(!(own_store && args.connection.url.is_some()), "--http and --data make a store; leave them out with --url");
+    ensure!(
+        args.postgres.is_none() || !(own_store || args.connection.url.is_some()),
+        "--postgres goes with no other store; to go through HTTP, start a server on the database and give its --url"
+    );
     let mut signals = Signals::listen()?;
     let own_server = args.http || matches!(workload, Workload::Backlog(_));
-    let mut site = Site::open(&args.connection, args.data.as_deref(), own_server).await?;
+    let mut site = Site::open(&args.connection, args.postgres.as_deref(), args.data.as_deref(), own_server).await?;
 
     let mut figures = Figures::default();
     let measure = async {

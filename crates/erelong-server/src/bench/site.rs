@@ -34,17 +34,27 @@ enum Place {
     Embedded,
     Child(Server),
     Remote(Endpoint),
+    /// The library in this process, on a database that others may be using.
+    Postgres,
 }
 
 impl Site {
     /// Only `--url` chooses a running server: `ERELONG_URL` may well name one that is in production.
-    pub async fn open(connection: &Connection, parent: Option<&Path>, own_server: bool) -> Result<Self> {
+    pub async fn open(
+        connection: &Connection,
+        postgres: Option<&str>,
+        parent: Option<&Path>,
+        own_server: bool,
+    ) -> Result<Self> {
         let folder = machine::scratch_folder(parent)?;
         let data = data_in(&folder);
         let (erelong, place) = if connection.url.is_some() {
             ensure!(!own_server, "this workload kills its server, so it starts its own; leave out --url");
             let client = connection.open().await?;
             (client.erelong, Place::Remote(client.endpoint))
+        } else if let Some(url) = postgres {
+            ensure!(!own_server, "this workload kills its server, so it starts its own; leave out --postgres");
+            (Erelong::postgres(url).await?, Place::Postgres)
         } else if own_server {
             let server = Server::start(&data).await?;
             (Erelong::connect(&server.url, &server.key)?, Place::Child(server))
@@ -52,7 +62,7 @@ impl Site {
             (Erelong::open(&data).await?, Place::Embedded)
         };
         let clock = match place {
-            Place::Remote(_) => StoreClock::of(&erelong).await?,
+            Place::Remote(_) | Place::Postgres => StoreClock::of(&erelong).await?,
             Place::Embedded | Place::Child(_) => StoreClock::default(),
         };
         Ok(Self { erelong, clock, queues: Vec::new(), place, folder })
@@ -62,12 +72,14 @@ impl Site {
         match &self.place {
             Place::Embedded => "embedded",
             Place::Child(_) => "http",
+            Place::Postgres => "postgres",
             Place::Remote(endpoint) => &endpoint.url,
         }
     }
 
+    /// Whether the store outlasts the benchmark.
     pub fn is_remote(&self) -> bool {
-        matches!(self.place, Place::Remote(_))
+        matches!(self.place, Place::Remote(_) | Place::Postgres)
     }
 
     pub fn sync_time(&self) -> Result<Duration> {
@@ -103,7 +115,7 @@ impl Site {
         match &self.place {
             Place::Embedded => Some(Process::this()),
             Place::Child(server) => server.process(),
-            Place::Remote(_) => None,
+            Place::Remote(_) | Place::Postgres => None,
         }
     }
 
@@ -117,7 +129,7 @@ impl Site {
     /// The processor time used so far by each process of the benchmark, under the name of its figure.
     pub fn cpu_times(&self) -> Vec<(&'static str, Duration)> {
         let processes = match &self.place {
-            Place::Embedded => vec![("cpu_s", self.process())],
+            Place::Embedded | Place::Postgres => vec![("cpu_s", Some(Process::this()))],
             _ => vec![("client_cpu_s", Some(Process::this())), ("server_cpu_s", self.process())],
         };
         processes.into_iter().filter_map(|(name, process)| Some((name, process?.cpu_time()?))).collect()
@@ -133,7 +145,7 @@ impl Site {
     /// From now on, each send is a request of its own.
     pub fn stop_joining_sends(&mut self) -> Result<()> {
         let endpoint = match &self.place {
-            Place::Embedded => bail!("--no-join is about HTTP requests; add --http or --url"),
+            Place::Embedded | Place::Postgres => bail!("--no-join is about HTTP requests; add --http or --url"),
             Place::Child(server) => &Endpoint::new(&server.url, &server.key),
             Place::Remote(endpoint) => endpoint,
         };
@@ -155,7 +167,7 @@ impl Site {
         match &mut self.place {
             Place::Embedded => self.erelong.close().await?,
             Place::Child(server) => server.kill().await?,
-            Place::Remote(_) => {
+            Place::Remote(_) | Place::Postgres => {
                 let removed = self.for_each_queue(async |queue| self.remove(queue).await).await;
                 removed.context("cannot remove the queues named bench-…; purge and delete them")?;
             }

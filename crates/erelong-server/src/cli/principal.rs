@@ -41,6 +41,9 @@ enum Action {
         /// The data directory
         #[arg(long, value_name = "DIR", default_value = "erelong-data")]
         data: PathBuf,
+        /// Replace it in this database instead, whose servers may be running; the key file still goes in --data
+        #[arg(long, value_name = "URL")]
+        postgres: Option<String>,
     },
 }
 
@@ -87,7 +90,7 @@ enum RemoteAction {
 pub async fn run(Args { action, connection }: Args) -> Result<()> {
     match action {
         Action::Remote(action) => action.run(&connection.open().await?.erelong, connection.json).await,
-        Action::ResetAdmin { data } => reset_admin(&data, &connection),
+        Action::ResetAdmin { data, postgres } => reset_admin(&data, postgres.as_deref(), &connection).await,
     }
 }
 
@@ -139,12 +142,12 @@ async fn create_key(erelong: &Erelong, name: &Name, json: bool) -> Result<()> {
     Ok(())
 }
 
-fn reset_admin(data: &Path, connection: &Connection) -> Result<()> {
+async fn reset_admin(data: &Path, postgres: Option<&str>, connection: &Connection) -> Result<()> {
     ensure!(
         connection.url.is_none(),
         "reset-admin calls no server; stop the server, and name its directory with --data"
     );
-    let file = admin_key::replace(data)?;
+    let file = admin_key::replace(data, postgres).await?;
     let file = file.to_string_lossy();
     if connection.json {
         return output::line(text::json(&serde_json::json!({"key_file": file}).to_string()));

@@ -3,11 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use erelong_core::{Caller, Code, Command, Count, Error, KeyHash, Query, Request};
+use erelong_store::postgres::{PostgresOptions, PostgresStore};
 use erelong_store::{LocalStore, Store, random_key};
 use tokio::time::sleep;
 
@@ -126,18 +128,30 @@ pub fn kept_in(data: &Path) -> Result<(String, PathBuf)> {
 
 fn read_or_create(data: &Path, file: &Path) -> Result<KeyHash> {
     if !fs::exists(file)? {
-        write(data, file, &random_key()?)?;
+        // Servers on one database may share this folder, and must then agree on the key.
+        match draft(data, &random_key()?)?.persist_noclobber(file) {
+            Err(refusal) if refusal.error.kind() != io::ErrorKind::AlreadyExists => return Err(refusal.into()),
+            _ => {}
+        }
     }
     // Also for a file left by a crash, whose name may not be on disk yet.
     File::open(data)?.sync_all()?;
     checked(fs::read(file)?.trim_ascii()).context("delete the file to have a new key made")
 }
 
-/// Gives the admin of a stopped store a new key in place of all it had, and returns the file that holds it.
-pub fn replace(data: &Path) -> Result<PathBuf> {
+/// Gives the admin of a stopped store, or of one on `postgres`, a new key in place of all it had. Returns the file
+/// that holds it.
+pub async fn replace(data: &Path, postgres: Option<&str>) -> Result<PathBuf> {
     let (key, file) = (random_key()?, data.join(FILE_NAME));
     // The commit comes first, so that a refusal leaves the old file alone.
-    LocalStore::replace_admin_key(data, KeyHash::of(&key))?;
+    match postgres {
+        Some(url) => {
+            let store =
+                PostgresStore::open(url, PostgresOptions { may_lead: false, ..PostgresOptions::default() }).await?;
+            store.execute(Request::new(Caller::Owner, Command::SetAdminKey(KeyHash::of(&key)), None)?).await?;
+        }
+        None => LocalStore::replace_admin_key(data, KeyHash::of(&key))?,
+    }
     write(data, &file, &key).and_then(|()| File::open(data)?.sync_all()).with_context(|| {
         format!("the old keys are revoked, but {file:?} cannot be written; mend that and run this again")
     })?;
@@ -145,10 +159,15 @@ pub fn replace(data: &Path) -> Result<PathBuf> {
 }
 
 fn write(data: &Path, file: &Path, key: &str) -> io::Result<()> {
+    Ok(draft(data, key)?.persist(file).map(drop)?)
+}
+
+fn draft(data: &Path, key: &str) -> io::Result<tempfile::NamedTempFile> {
+    // A server on PostgreSQL has no other use for the folder.
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(data)?;
     // A temporary file is made with mode 0600.
     let mut draft = tempfile::Builder::new().prefix(FILE_NAME).tempfile_in(data)?;
     writeln!(draft, "{key}")?;
     draft.as_file().sync_all()?;
-    draft.persist(file)?;
-    Ok(())
+    Ok(draft)
 }

@@ -9,7 +9,7 @@ use super::admin_key::{KeySource, VARIABLE};
 use super::config::{ClockChoice, Config, DEFAULT_DATA};
 use super::network::Address;
 
-pub fn print(config: &Config, address: SocketAddr, node: Option<u64>, key_source: &KeySource) {
+pub fn print(config: &Config, address: SocketAddr, node: Option<u64>, database: Option<&str>, key_source: &KeySource) {
     let scheme = if config.tls.is_some() { "https" } else { "http" };
     let url = format!("{scheme}://{}:{}", client_host(config, address), address.port());
     let (whereabouts, key) = match key_source {
@@ -28,6 +28,7 @@ pub fn print(config: &Config, address: SocketAddr, node: Option<u64>, key_source
     lines.extend(node.map(|node| {
         format!("This is node {node} of a cluster: clients fail over if ERELONG_URL lists every node, with commas")
     }));
+    lines.extend(database.map(|database| format!("The store is the schema erelong of {database}")));
     if config.clock == ClockChoice::Manual {
         lines.push("The clock is manual: only POST /v1/clock moves it".into());
     }

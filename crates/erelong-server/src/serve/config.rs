@@ -5,7 +5,7 @@ use std::io::read_to_string;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use erelong_core::Interval;
 use erelong_store::Clock;
@@ -16,6 +16,7 @@ use super::Args;
 use super::cluster::Cluster;
 use super::logging::Log;
 use super::network::Address;
+use super::postgres::Postgres;
 use super::tls::Tls;
 
 pub const DEFAULT_DATA: &str = "erelong-data";
@@ -29,6 +30,7 @@ pub struct Config {
     pub cache_mib: Option<Within<1, 1_048_576>>,
     pub tls: Option<Tls>,
     pub cluster: Option<Cluster>,
+    pub postgres: Option<Postgres>,
     pub log: Log,
     pub limits: Limits,
     pub metrics: crate::telemetry::Settings,
@@ -62,13 +64,19 @@ impl Default for Limits {
 impl Config {
     pub fn load(args: Args) -> Result<Self> {
         let file = args.config.as_deref().map(Self::read).transpose()?.unwrap_or_default();
-        Ok(Self {
+        let config = Self {
             data: args.data.or(file.data),
             listen: args.listen.unwrap_or(file.listen),
             clock: args.clock.unwrap_or(file.clock),
             cluster: Cluster::merge(args.cluster, file.cluster),
+            postgres: Postgres::merge(args.postgres, file.postgres),
             ..file
-        })
+        };
+        ensure!(
+            config.postgres.is_none() || config.cluster.is_none(),
+            "PostgreSQL and a cluster are different stores; to run several servers, give each only the same database"
+        );
+        Ok(config)
     }
 
     /// The data directory.

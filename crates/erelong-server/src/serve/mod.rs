@@ -6,6 +6,7 @@ mod cluster;
 mod config;
 mod logging;
 mod network;
+mod postgres;
 mod signals;
 mod tls;
 
@@ -47,10 +48,15 @@ pub struct Args {
     clock: Option<ClockChoice>,
     #[command(flatten)]
     cluster: cluster::Flags,
+    #[command(flatten)]
+    postgres: postgres::Flags,
 }
 
 /// Serves until a signal stops the server or the store fails.
 pub fn run(args: Args) -> Result<()> {
+    if args.postgres.print_schema {
+        return postgres::print_schema();
+    }
     let config = Config::load(args)?;
     logging::start(&config.log)?;
     let runtime = tokio::runtime::Runtime::new().context("cannot start the server's threads")?;
@@ -82,12 +88,13 @@ async fn serve(config: &Config) -> Result<()> {
 
     let is_first = placement.as_ref().is_some_and(|it| it.voters.keys().next() == Some(&it.node));
     let node = placement.as_ref().map(|placement| placement.node);
-    let (erelong, cluster) = match placement {
-        Some(placement) => {
+    let (erelong, cluster) = match (placement, &config.postgres) {
+        (_, Some(postgres)) => (postgres.open(config).await?, None),
+        (Some(placement), None) => {
             let cluster = Arc::new(ClusterStore::open(config.data(), placement).await?);
             (Erelong::with_store(cluster.clone()), Some(cluster))
         }
-        None => (Erelong::open_with(config.data(), options).await?, None),
+        (None, None) => (Erelong::open_with(config.data(), options).await?, None),
     };
     let store = erelong.store().expect("an embedded handle has a store").clone();
     let scraper = Scraper::start(&erelong, &config.metrics.prefix)?;
@@ -104,10 +111,13 @@ async fn serve(config: &Config) -> Result<()> {
     let opening = async {
         let key_source = match node {
             Some(_) => admin_key::establish_in_cluster(&*store, config.data(), given_key, is_first).await?,
+            None if config.postgres.is_some() => {
+                admin_key::establish_in_cluster(&*store, config.data(), given_key, true).await?
+            }
             None => admin_key::establish(&*store, config.data(), given_key).await?,
         };
         api.open();
-        banner::print(config, address, node, &key_source);
+        banner::print(config, address, node, store.as_postgres().map(|it| it.location()), &key_source);
         tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, data = ?config.data(), "started");
         anyhow::Ok(())
     };

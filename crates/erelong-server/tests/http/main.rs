@@ -14,6 +14,7 @@ mod limits;
 mod messages;
 mod metrics;
 mod overload;
+mod postgres;
 mod principals;
 mod protected_identity;
 mod protocol;

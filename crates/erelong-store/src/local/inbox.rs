@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub(crate) struct Inbox {
     mail: Mutex<Mail>,
     arrived: Condvar,
-    room: Arc<Semaphore>,
+    pub room: Room,
 }
 
 #[derive(Default)]
@@ -39,22 +39,33 @@ pub(crate) fn closed() -> Error {
     Code::Unavailable.because("the store is closed; open it again, or wait for the server to restart")
 }
 
-impl Inbox {
-    pub fn new() -> Self {
-        Self { mail: Mutex::default(), arrived: Condvar::new(), room: Arc::new(Semaphore::new(SHARES)) }
-    }
+/// Bounds the bytes of the requests that wait for a writer.
+pub(crate) struct Room(Arc<Semaphore>);
 
-    pub async fn make_room(&self, request: &Request) -> Result<OwnedSemaphorePermit> {
+impl Default for Room {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(SHARES)))
+    }
+}
+
+impl Room {
+    pub async fn take(&self, request: &Request) -> Result<OwnedSemaphorePermit> {
         let shares = 1 + (request.command().new_bytes() / SHARE_BYTES) as u32;
-        if let Ok(share) = Arc::clone(&self.room).try_acquire_many_owned(shares) {
+        if let Ok(share) = Arc::clone(&self.0).try_acquire_many_owned(shares) {
             return Ok(share);
         }
-        match tokio::time::timeout(PATIENCE, Arc::clone(&self.room).acquire_many_owned(shares)).await {
+        match tokio::time::timeout(PATIENCE, Arc::clone(&self.0).acquire_many_owned(shares)).await {
             Ok(share) => share.map_err(|_| closed()),
             Err(_) => {
                 Err(Code::Overloaded.because("the store has more writes waiting than it can take; retry shortly"))
             }
         }
+    }
+}
+
+impl Inbox {
+    pub fn new() -> Self {
+        Self { mail: Mutex::default(), arrived: Condvar::new(), room: Room::default() }
     }
 
     pub fn push(&self, job: Job) -> Result<()> {

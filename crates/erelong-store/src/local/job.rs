@@ -9,6 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::inbox::Inbox;
 use super::loan::Loan;
+use super::waiters::Waiting;
 
 pub(crate) struct Job {
     pub request: Request,
@@ -52,16 +53,21 @@ impl Job {
         )
     }
 
-    /// Whether it is a lease whose caller has gone. Any other write goes ahead, as its caller must assume it may.
-    pub fn is_abandoned(&self) -> bool {
-        self.wait_until.is_some() && self.reply.as_ref().is_some_and(oneshot::Sender::is_closed)
-    }
-
     /// The request goes back too, so that freeing its payloads is not the writer's work.
     pub fn answer(self, answer: Result<Answer>) {
         if let Some(reply) = self.reply {
             _ = reply.send((answer, self.request));
         }
+    }
+}
+
+impl Waiting for Job {
+    fn turn(&mut self) -> &mut Option<u64> {
+        &mut self.turn
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.wait_until.is_some() && self.reply.as_ref().is_some_and(oneshot::Sender::is_closed)
     }
 }
 

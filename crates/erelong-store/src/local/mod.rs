@@ -14,9 +14,9 @@ pub(crate) mod machine;
 pub(crate) mod quorum;
 mod recovery;
 pub(crate) mod shared;
-mod tables;
+pub(crate) mod tables;
 mod view;
-mod waiters;
+pub(crate) mod waiters;
 mod wake;
 pub(crate) mod writer;
 

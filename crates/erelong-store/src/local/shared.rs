@@ -60,7 +60,7 @@ impl Shared {
     }
 
     pub async fn submit(&self, request: Request) -> Result<Submitted> {
-        let share = self.inbox.make_room(&request).await?;
+        let share = self.inbox.room.take(&request).await?;
         let (job, answer) = Job::new(request, share);
         self.inbox.push(job)?;
         let lost = |_| {

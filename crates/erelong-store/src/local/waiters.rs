@@ -6,20 +6,32 @@ use std::time::Instant;
 use erelong_core::Name;
 use foldhash::HashMap;
 
-use super::job::Job;
+/// A lease that can wait.
+pub(crate) trait Waiting {
+    /// Its place among the waiting leases, which it keeps if it must wait again.
+    fn turn(&mut self) -> &mut Option<u64>;
+
+    /// Whether it is a lease whose caller has gone. Any other write goes ahead, as its caller must assume it may.
+    fn is_abandoned(&self) -> bool;
+}
 
 /// Waiting leases by queue name, since the queue need not exist yet. They are served in the order they came.
-#[derive(Default)]
-pub(super) struct Waiters {
+pub(crate) struct Waiters<Job> {
     queues: HashMap<Name, BTreeMap<u64, (Instant, Job)>>,
     deadlines: BTreeMap<(Instant, u64), Name>,
     next_turn: u64,
 }
 
-impl Waiters {
+impl<Job> Default for Waiters<Job> {
+    fn default() -> Self {
+        Self { queues: HashMap::default(), deadlines: BTreeMap::new(), next_turn: 0 }
+    }
+}
+
+impl<Job: Waiting> Waiters<Job> {
     pub fn park(&mut self, queue: &Name, deadline: Instant, mut job: Job) {
         self.next_turn += 1;
-        let turn = *job.turn.get_or_insert(self.next_turn);
+        let turn = *job.turn().get_or_insert(self.next_turn);
         self.deadlines.insert((deadline, turn), queue.clone());
         self.queues.entry(queue.clone()).or_default().insert(turn, (deadline, job));
     }
@@ -37,7 +49,7 @@ impl Waiters {
     }
 
     /// Takes every lease, in the order they came.
-    pub fn take_all(&mut self) -> impl Iterator<Item = Job> + use<> {
+    pub fn take_all(&mut self) -> impl Iterator<Item = Job> + use<Job> {
         self.deadlines.clear();
         let by_turn: BTreeMap<_, _> = self.queues.drain().flat_map(|(_, waiting)| waiting).collect();
         by_turn.into_values().map(|(_, job)| job)
@@ -45,6 +57,17 @@ impl Waiters {
 
     pub fn len(&self) -> usize {
         self.deadlines.len()
+    }
+
+    #[cfg(feature = "postgres")]
+    pub fn has(&self, queue: &Name) -> bool {
+        self.queues.get(queue).is_some_and(|waiting| !waiting.is_empty())
+    }
+
+    /// The queues on which a lease waits.
+    #[cfg(feature = "postgres")]
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.queues.iter().filter(|(_, waiting)| !waiting.is_empty()).map(|(name, _)| name)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -17,7 +17,7 @@ use super::job::{Answer, Handover, Job};
 use super::machine::Machine;
 use super::quorum::{Quorum, Standing, Verdict};
 use super::view::View;
-use super::waiters::Waiters;
+use super::waiters::{Waiters, Waiting};
 use crate::telemetry::Commit;
 
 /// A round takes no more jobs once it has this much to write, or has run this long, so that replies stay prompt.
@@ -40,7 +40,7 @@ pub(crate) struct Writer {
     shared: Arc<Shared>,
     /// Not yet applied, or with more steps to take.
     backlog: VecDeque<Job>,
-    waiters: Waiters,
+    waiters: Waiters<Job>,
     /// Applied, and waiting for the sync.
     applied: Vec<(Job, Result<Outcome>)>,
     /// Moves of the manual clock, which are answered once all that fell due has taken effect.

@@ -5,7 +5,7 @@ use crate::{Command, CommitRequest, Committed, Erelong, Error, Name, Operation, 
 
 /// Several writes, applied in order and all or none.
 #[derive(Debug, Default)]
-pub struct Commit(Vec<Operation>);
+pub struct Commit(pub(super) Vec<Operation>);
 
 impl super::Operation for Commit {
     type Output = Vec<OperationResult>;

@@ -1,6 +1,8 @@
 //! Writes that are being put together. The types here only tell one kind of [`Call`] from another.
 
 mod committing;
+#[cfg(feature = "postgres")]
+mod joining;
 mod leasing;
 mod managing;
 mod sending;
@@ -8,6 +10,8 @@ mod stepping;
 
 pub use committing::{CancelIfPending, Commit, Part};
 use futures_util::future::BoxFuture;
+#[cfg(feature = "postgres")]
+pub use joining::Joinable;
 pub use leasing::{Lease, SettleOne};
 pub use managing::{Cancel, Configure, PurgeMany, RedriveMany};
 pub use sending::{SendMany, SendOne};

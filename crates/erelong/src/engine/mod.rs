@@ -178,6 +178,11 @@ impl Store for Engine {
         Vitals { jobs: *self.shared.counts.lock(), ..vitals }
     }
 
+    #[cfg(feature = "postgres")]
+    fn as_postgres(&self) -> Option<&erelong_store::postgres::PostgresStore> {
+        self.shared.store.as_postgres()
+    }
+
     fn is_ready(&self) -> bool {
         self.shared.gate.is_open() && !self.is_closing.load(Ordering::Relaxed) && self.shared.store.is_ready()
     }

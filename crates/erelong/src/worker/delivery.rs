@@ -30,7 +30,7 @@ pub struct Delivery<T> {
     pub last_error: Option<String>,
     /// Tells when the worker no longer holds the message.
     pub lease: LeaseSignal,
-    pub(super) token: Token,
+    pub(crate) token: Token,
 }
 
 /// Tells a handler that its message may now be someone else's, so that it can stop.

@@ -2,6 +2,8 @@
 
 mod calls;
 mod handle;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod sagas;
 mod support;
 mod worker_leases;

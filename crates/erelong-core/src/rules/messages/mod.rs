@@ -24,6 +24,8 @@ pub(super) use ingest::ingest;
 pub(super) use lease::lease;
 pub use lease::{Leases, Limit};
 pub(super) use search::list;
+pub use send::admit;
 pub(super) use send::{send, send_admitted};
+pub use settle::held_by;
 pub(super) use settle::{complete_held, settle};
 pub(super) use upkeep::{catch_up, upkeep};

@@ -31,6 +31,11 @@ pub(in crate::rules) async fn send_admitted(
     store(tables, stamp, name, messages, true).await
 }
 
+/// Stores a message that the store has accepted already, outside any command, so that no cap may refuse it.
+pub async fn admit(tables: &mut impl Tables, stamp: Stamp, name: &Name, message: &NewMessage) -> Result<SendReply> {
+    send_admitted(tables, stamp, name, slice::from_ref(message)).await
+}
+
 async fn store(
     tables: &mut impl Tables,
     stamp: Stamp,

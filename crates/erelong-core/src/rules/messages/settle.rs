@@ -4,8 +4,8 @@ use super::{flow, groups};
 use crate::limits::ERROR_BYTES_MAX;
 use crate::rules::Stamp;
 use crate::rules::stamp::Draw;
-use crate::tables::{LastError, Queue, Row, State, Tables, Weight};
-use crate::{Interval, Name, Result, Seq, Settled, Settlement, Status, Time, Token};
+use crate::tables::{LastError, Queue, ReadTables, Row, State, Tables, Weight};
+use crate::{Interval, Name, QueueId, Result, Seq, Settled, Settlement, Status, Time, Token};
 
 #[derive(Clone, Copy)]
 enum Verdict<'a> {
@@ -97,13 +97,31 @@ pub(in crate::rules) async fn complete_held(
     for (index, token) in tokens.iter().enumerate() {
         let Some(row) = token.seq().and_then(|seq| find(&mut rows, seq, &mut next)) else { return Ok(Some(index)) };
         let state = row.state.at(now, &queue.settings);
-        if !holds(token, &queue, row.seq, &state) || state.status() == Status::Completed {
+        if !may_complete(token, &queue, row.seq, &state) {
             return Ok(Some(index));
         }
         row.state = state.completed(now);
     }
     groups::save(tables, queue.id, &mut rows).await?;
     Ok(None)
+}
+
+/// The message that a commit could complete with `token`, and its queue.
+pub async fn held_by(
+    tables: &mut impl ReadTables,
+    now: Time,
+    name: &Name,
+    token: &Token,
+) -> Result<Option<(QueueId, Row)>> {
+    let Some(queue) = tables.queue_named(name).await? else { return Ok(None) };
+    let row = tables.rows(queue.id, token.seq().as_slice()).await?.pop();
+    Ok(row
+        .filter(|row| may_complete(token, &queue, row.seq, &row.state.at(now, &queue.settings)))
+        .map(|row| (queue.id, row)))
+}
+
+fn may_complete(token: &Token, queue: &Queue, seq: Seq, state: &State) -> bool {
+    holds(token, queue, seq, state) && state.status() != Status::Completed
 }
 
 async fn claimed_rows(

@@ -38,7 +38,10 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<()> {
-    ensure!(!site.is_remote(), "finished sagas are kept for 30 days, so this workload makes a store; leave out --url");
+    ensure!(
+        !site.is_remote(),
+        "finished sagas are kept for 30 days, so this workload makes a store; leave out --url and --postgres"
+    );
     let count = args.sagas;
     figures.count("sagas", count.into()).count("blocked", args.blocked.into()).seconds("over_s", args.over.into());
     site.create_queues(2, settings()).await?;

@@ -33,7 +33,10 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<()> {
-    ensure!(!site.is_remote(), "a run that is cut short leaves its schedules, so it makes a store; leave out --url");
+    ensure!(
+        !site.is_remote(),
+        "a run that is cut short leaves its schedules, so it makes a store; leave out --url and --postgres"
+    );
     let count = args.schedules;
     figures.count("schedules", count.into()).seconds("idle_s", args.idle.into());
     site.create_queues(1, settings()).await?;

@@ -59,8 +59,9 @@ macro_rules! scenarios {
                 #[doc(hidden)]
                 #[macro_export]
                 macro_rules! $topic {
-                    () => {$(
+                    ($marker:meta) => {$(
                         #[test]
+                        #[$marker]
                         fn $name() {
                             $crate::contract::scenarios::$topic::$name(&super::new_world());
                         }
@@ -80,17 +81,20 @@ macro_rules! topics {
         /// Expands to a module for each topic of the [contract suite](crate::contract), with a test for each scenario.
         ///
         /// The argument is an expression that makes a [`Fixture`](crate::contract::Fixture).
-        /// Each test evaluates it anew.
+        /// Each test evaluates it anew. An attribute before it, such as `#[ignore]`, goes on each test.
         #[macro_export]
         macro_rules! contract_tests {
-            ($fixture:expr) => {
+            (#[$marker:meta] $fixture:expr) => {
                 fn new_world() -> $crate::contract::World {
                     $crate::contract::World::new(|| ::std::boxed::Box::new($fixture))
                 }
 
                 $(mod $topic {
-                    $crate::$topic!();
+                    $crate::$topic!($marker);
                 })*
+            };
+            ($fixture:expr) => {
+                $crate::contract_tests!(#[cfg(test)] $fixture);
             };
         }
     };

@@ -2,8 +2,8 @@
 
 pub(super) mod chunk;
 pub(crate) mod keys;
-pub(super) mod page;
-pub(super) mod shelf;
+pub(crate) mod page;
+pub(crate) mod shelf;
 pub(super) mod tally;
 pub(crate) mod transcript;
 

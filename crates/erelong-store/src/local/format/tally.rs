@@ -5,7 +5,7 @@ use erelong_core::{Counts, Seq};
 use serde::{Deserialize, Serialize};
 
 use super::Malformed;
-use super::shelf::{READY, SHELVES};
+use super::shelf::{self, SHELVES};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
@@ -18,9 +18,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn by_status(&self) -> Counts {
-        let [mut counts @ .., held] = self.counts;
-        counts[READY] += held;
-        counts.into()
+        shelf::by_status(self.counts)
     }
 
     pub fn encode(&self) -> Vec<u8> {

@@ -2,49 +2,73 @@
 
 use bytes::Bytes;
 use erelong_core::tables::{Erase, Phase, State};
-use erelong_core::{Body, QueueId};
+use erelong_core::{Body, QueueId, Seq};
 
 use super::batch::Batch;
 use super::source::Rows;
 use crate::local::disk::{DiskError, Slice};
 use crate::local::format::Malformed;
 use crate::local::format::chunk::{put_entry, read_entry, take_entry};
-use crate::local::format::keys::{self, Address};
+use crate::local::format::keys;
 use crate::local::format::page::{ChunkMap, Page, PageNumber, bits, seq_at};
 
-/// Messages that fall due together are read together, so few large rows are cheapest.
-const CHUNK_BYTES: usize = 32 << 10;
 /// Messages that fall due one by one each cost a read of their whole chunk.
 const SCATTERED_CHUNK_BYTES: usize = 4 << 10;
 
+/// Where chunks are kept, each under the number of its first message.
+pub(crate) trait LoadChunks {
+    type Error: From<Malformed>;
+
+    fn load_chunk(&self, queue: QueueId, first: Seq) -> Result<Bytes, Self::Error>;
+}
+
+pub(crate) trait StoreChunks: LoadChunks {
+    /// The size of chunk for messages that fall due together, and so are read together.
+    const BYTES_MAX: usize;
+
+    fn store_chunk(&mut self, queue: QueueId, first: Seq, entries: Option<&[u8]>);
+}
+
+impl<R: Rows> LoadChunks for R {
+    type Error = DiskError;
+
+    fn load_chunk(&self, queue: QueueId, first: Seq) -> Result<Bytes, DiskError> {
+        Ok(Bytes::from_owner(self.get(&keys::chunk(queue, first))?.ok_or(Malformed("body"))?))
+    }
+}
+
+impl StoreChunks for Batch {
+    const BYTES_MAX: usize = 32 << 10;
+
+    fn store_chunk(&mut self, queue: QueueId, first: Seq, entries: Option<&[u8]>) {
+        self.set(keys::chunk(queue, first), entries.map(Slice::new));
+    }
+}
+
 /// The chunks of one page.
 #[derive(Clone, Copy)]
-pub struct Chunks {
+pub(crate) struct Chunks {
     pub queue: QueueId,
     pub page: PageNumber,
 }
 
 impl Chunks {
-    /// The row of the chunk that holds exactly `slots`.
-    fn address(self, slots: u64) -> Address {
-        keys::chunk(self.queue, seq_at(self.page, slots.trailing_zeros() as usize))
-    }
-
-    fn load(self, rows: &impl Rows, slots: u64) -> Result<Slice, DiskError> {
-        Ok(rows.get(&self.address(slots))?.ok_or(Malformed("body"))?)
+    /// The number of the chunk that holds exactly `slots`.
+    pub fn first(self, slots: u64) -> Seq {
+        seq_at(self.page, slots.trailing_zeros() as usize)
     }
 
     /// Passes on the body in each of the `wanted` slots, in order.
-    pub fn read(
+    pub fn read<L: LoadChunks>(
         self,
-        rows: &impl Rows,
+        rows: &L,
         map: ChunkMap,
         mut wanted: u64,
         mut each: impl FnMut(Body),
-    ) -> Result<(), DiskError> {
+    ) -> Result<(), L::Error> {
         while wanted != 0 {
             let slots = map.chunk_of(wanted.trailing_zeros() as usize)?;
-            let chunk = Bytes::from_owner(self.load(rows, slots)?);
+            let chunk = rows.load_chunk(self.queue, self.first(slots))?;
             let mut entries = &chunk[..];
             for slot in bits(slots) {
                 let entry = take_entry(&mut entries)?;
@@ -58,10 +82,16 @@ impl Chunks {
     }
 
     /// Stores the bodies of new messages, from `first_slot` on.
-    pub fn append(self, batch: &mut Batch, map: &mut ChunkMap, first_slot: usize, messages: &[(State, &Body)]) {
+    pub fn append<S: StoreChunks>(
+        self,
+        batch: &mut S,
+        map: &mut ChunkMap,
+        first_slot: usize,
+        messages: &[(State, &Body)],
+    ) {
         let due = |state: &State| state.visible_after.filter(|_| state.phase == Phase::Scheduled);
         let together = messages.array_windows().all(|[(one, _), (next, _)]| due(one) == due(next));
-        let mut writer = self.writer(batch, map, if together { CHUNK_BYTES } else { SCATTERED_CHUNK_BYTES });
+        let mut writer = self.writer(batch, map, if together { S::BYTES_MAX } else { SCATTERED_CHUNK_BYTES });
         for (slot, (_, body)) in (first_slot..).zip(messages) {
             writer.add(slot, body.bytes(), |chunk| put_entry(chunk, body));
         }
@@ -69,15 +99,25 @@ impl Chunks {
     }
 
     /// Puts a new body in `slot`. Returns the bytes of the chunk that this replaces.
-    pub fn replace(self, batch: &mut Batch, map: &mut ChunkMap, slot: usize, body: &Body) -> Result<usize, DiskError> {
+    pub fn replace<S: StoreChunks>(
+        self,
+        batch: &mut S,
+        map: &mut ChunkMap,
+        slot: usize,
+        body: &Body,
+    ) -> Result<usize, S::Error> {
         let slots = map.chunk_of(slot)?;
         self.rewrite(batch, map, slots, slots, Some((slot, body)))
     }
 
     /// Deletes the bodies of the `removed` slots where that is due. Returns about how many bytes go.
-    ///
-    /// One dead message must not keep its neighbours' bodies for ever, so a chunk is rewritten once half has gone.
-    pub fn thin(self, batch: &mut Batch, page: &mut Page, mut removed: u64, erase: Erase) -> Result<usize, DiskError> {
+    pub fn thin<S: StoreChunks>(
+        self,
+        batch: &mut S,
+        page: &mut Page,
+        mut removed: u64,
+        erase: Erase,
+    ) -> Result<usize, S::Error> {
         const GUESSED_BODY_BYTES: usize = 256;
         let (live, mut garbage) = (page.live(), 0);
         while removed != 0 {
@@ -86,7 +126,7 @@ impl Chunks {
             if kept == 0 {
                 self.delete(batch, &mut page.chunks, slots);
                 garbage += slots.count_ones() as usize * GUESSED_BODY_BYTES;
-            } else if erase == Erase::Now || kept.count_ones() * 2 <= slots.count_ones() {
+            } else if is_worth_rewriting(slots, kept, erase) {
                 garbage += self.rewrite(batch, &mut page.chunks, slots, kept, None)?;
             }
             removed &= !slots;
@@ -94,21 +134,21 @@ impl Chunks {
         Ok(garbage)
     }
 
-    fn delete(self, batch: &mut Batch, map: &mut ChunkMap, slots: u64) {
-        batch.set(self.address(slots), None);
+    fn delete(self, batch: &mut impl StoreChunks, map: &mut ChunkMap, slots: u64) {
+        batch.store_chunk(self.queue, self.first(slots), None);
         map.starts &= !slots;
         map.stored &= !slots;
     }
 
-    fn rewrite(
+    fn rewrite<S: StoreChunks>(
         self,
-        batch: &mut Batch,
+        batch: &mut S,
         map: &mut ChunkMap,
         slots: u64,
         kept: u64,
         replacement: Option<(usize, &Body)>,
-    ) -> Result<usize, DiskError> {
-        let old = self.load(batch, slots)?;
+    ) -> Result<usize, S::Error> {
+        let old = batch.load_chunk(self.queue, self.first(slots))?;
         self.delete(batch, map, slots);
         let mut writer = self.writer(batch, map, SCATTERED_CHUNK_BYTES);
         let mut entries = &old[..];
@@ -126,22 +166,33 @@ impl Chunks {
         Ok(old.len())
     }
 
-    fn writer<'a>(self, batch: &'a mut Batch, map: &'a mut ChunkMap, bytes_max: usize) -> ChunkWriter<'a> {
+    fn writer<'a, S: StoreChunks>(
+        self,
+        batch: &'a mut S,
+        map: &'a mut ChunkMap,
+        bytes_max: usize,
+    ) -> ChunkWriter<'a, S> {
+        let bytes_max = bytes_max.min(S::BYTES_MAX);
         ChunkWriter { chunks: self, batch, map, bytes_max, entries: Vec::with_capacity(bytes_max), slots: 0 }
     }
 }
 
+/// One dead message must not keep its neighbours' bodies for ever, so a chunk is rewritten once half has gone.
+pub fn is_worth_rewriting(slots: u64, kept: u64, erase: Erase) -> bool {
+    erase == Erase::Now || kept.count_ones() * 2 <= slots.count_ones()
+}
+
 /// Cuts entries into chunks of at most `bytes_max`. A larger entry gets a chunk of its own.
-struct ChunkWriter<'a> {
+struct ChunkWriter<'a, S> {
     chunks: Chunks,
-    batch: &'a mut Batch,
+    batch: &'a mut S,
     map: &'a mut ChunkMap,
     bytes_max: usize,
     entries: Vec<u8>,
     slots: u64,
 }
 
-impl ChunkWriter<'_> {
+impl<S: StoreChunks> ChunkWriter<'_, S> {
     fn add(&mut self, slot: usize, bytes: usize, write: impl FnOnce(&mut Vec<u8>)) {
         if self.entries.len() + bytes > self.bytes_max {
             self.finish();
@@ -152,7 +203,7 @@ impl ChunkWriter<'_> {
 
     fn finish(&mut self) {
         if self.slots != 0 {
-            self.batch.put(self.chunks.address(self.slots), Slice::new(&self.entries));
+            self.batch.store_chunk(self.chunks.queue, self.chunks.first(self.slots), Some(&self.entries));
             self.map.starts |= 1 << self.slots.trailing_zeros();
             self.map.stored |= self.slots;
             self.entries.clear();

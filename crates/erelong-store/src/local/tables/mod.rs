@@ -4,7 +4,7 @@
 //! change. Rows are the truth. All that a draft keeps in memory is a cache of them.
 
 mod batch;
-mod bodies;
+pub(crate) mod bodies;
 mod draft;
 mod indexes;
 mod read;

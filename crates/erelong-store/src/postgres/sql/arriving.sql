@@ -1,0 +1,159 @@
+-- How what applications commit reaches the servers.
+
+-- A commit that notifies waits for all others that do, so this notifies at most every 20 ms. Servers poll quickly
+-- for longer than that after each notification.
+create function erelong.ring() returns void language plpgsql as $$
+declare
+    now bigint := erelong.micros(clock_timestamp());
+begin
+    if abs(now - (select b.last_value from erelong.bell b)) >= 20000 then
+        -- A frozen listener keeps notifications from being dropped, and a commit fails if there is no room for its
+        -- own. A transaction that has notified cannot be prepared.
+        if pg_notification_queue_usage() < 0.5 and current_query() !~* '^\s*prepare\s+transaction' then
+            perform setval('erelong.bell', now), pg_notify('erelong', '');
+        end if;
+    end if;
+end $$;
+
+-- The transactions that had ended by `now` but not by `absorbed`. Looking only at those finds a late commit, and
+-- steps over neither the dead rows that an old snapshot keeps nor the rows of an open transaction.
+create function erelong.unabsorbed(absorbed pg_snapshot, absorbed_under timestamptz, now pg_snapshot)
+returns table (low bigint, high bigint) language plpgsql stable as $$
+declare
+    running xid8;
+    next_low bigint := 0;
+begin
+    if absorbed_under = pg_postmaster_start_time() then
+        for running in select pg_snapshot_xip(absorbed) loop
+            if pg_visible_in_snapshot(running, now) then
+                low := running::text::bigint;
+                high := low;
+                return next;
+            end if;
+        end loop;
+        next_low := pg_snapshot_xmax(absorbed)::text::bigint;
+    end if;
+    for running in select pg_snapshot_xip(now) union all select pg_snapshot_xmax(now) loop
+        low := next_low;
+        high := running::text::bigint - 1;
+        if low <= high then
+            return next;
+        end if;
+        next_low := greatest(next_low, high + 2);
+    end loop;
+end $$;
+
+-- A dump that is restored elsewhere may hold arrivals from transactions whose numbers are yet to come there.
+create function erelong.renumber_restored_arrivals() returns void language plpgsql as $$
+begin
+    update erelong.arrivals set xact = default where ctid = any (array(
+        select a.ctid from erelong.arrivals a where a.xact > pg_current_xact_id()::text::bigint for update skip locked
+    ));
+end $$;
+
+-- Removes and returns some of a queue's arrivals. A last row without a name says that there are more.
+create function erelong.take_arrivals(queue_name text) returns setof erelong.arrivals language plpgsql as $$
+declare
+    latest erelong.tallies;
+    now pg_snapshot := pg_current_snapshot();
+    span record;
+    arrival record;
+    count integer := 0;
+    bytes bigint := 0;
+    has_skipped boolean := false;
+begin
+    latest.queue := (erelong.queue_id(queue_name)).id;
+    select * into latest from erelong.tallies t where t.queue = latest.queue order by t.version desc limit 1;
+    for span in select * from erelong.unabsorbed(latest.absorbed, latest.absorbed_under, now) loop
+        for arrival in
+            select a.ctid, a.kind, a.queue, a.key, a.seq, coalesce(octet_length(a.payload), 0) as bytes
+            from erelong.arrivals a where a.name = queue_name and a.xact between span.low and span.high
+            order by a.xact, a.seq
+        loop
+            if count >= 2048 or bytes > 4194304 then
+                -- Leases go on meanwhile, and must not take a message that was completed.
+                return query delete from erelong.arrivals a where a.queue = latest.queue and a.kind = 'complete' returning a.*;
+                return next null;
+                return;
+            end if;
+            if arrival.kind in ('replace', 'supersede') then
+                perform from erelong.keys k where k.queue = arrival.queue and k.key = arrival.key for update skip locked;
+                if not found and exists (select from erelong.keys k where k.queue = arrival.queue and k.key = arrival.key) then
+                    -- An open transaction is replacing the same message again.
+                    has_skipped := true;
+                    continue;
+                end if;
+                -- An earlier send of this key may have come from a later transaction.
+                return query delete from erelong.arrivals a
+                where a.queue = arrival.queue and a.key = arrival.key and a.seq <= arrival.seq returning a.*;
+            else
+                return query delete from erelong.arrivals a where a.ctid = arrival.ctid returning a.*;
+            end if;
+            count := count + 1;
+            bytes := bytes + arrival.bytes;
+        end loop;
+    end loop;
+    if not has_skipped then
+        update erelong.tallies t set absorbed = now, absorbed_under = pg_postmaster_start_time()
+        where t.queue = latest.queue and t.version = latest.version;
+    end if;
+end $$;
+
+create function erelong.queues_with_arrivals() returns setof text language plpgsql as $$
+declare
+    queue_name text := '';
+begin
+    loop
+        select a.name into queue_name from erelong.arrivals a where a.name > queue_name order by a.name limit 1;
+        exit when not found;
+        return next queue_name;
+    end loop;
+end $$;
+
+-- The queues that need upkeep. If the clock is not past `last_time` it may have gone back, and then any may.
+create function erelong.queues_with_chores(last_time bigint) returns table (id integer, name text)
+language plpgsql as $$
+declare
+    now bigint := erelong.clock();
+begin
+    return query
+    select c.queue, (select q.name from erelong.queues q where q.id = c.queue) from erelong.chores c where c.due <= now;
+    if last_time is null or now < last_time then
+        return query select q.id, q.name from erelong.queues q
+        where (select t.assumed from erelong.tallies t where t.queue = q.id order by t.version desc limit 1) > now;
+    end if;
+end $$;
+
+-- Runs as an application commits. A completion holds nothing until then, so its lease is checked only now, under a
+-- lock that keeps servers off the queue until the commit is visible.
+create function erelong.arrive() returns trigger language plpgsql security definer as $$
+declare
+    hash integer;
+    page bytea;
+begin
+    if new.kind = 'complete' then
+        perform pg_advisory_xact_lock_shared(1701995884, 0);
+        for hash in
+            select hashtext(name) from string_to_table(current_setting('erelong.completing') || new.name, ' ') name
+            order by 1
+        loop
+            perform pg_advisory_xact_lock_shared(1701995885, hash);
+        end loop;
+        if current_setting('transaction_isolation') <> 'read committed' then
+            -- This fails if the page has changed since the transaction's snapshot.
+            perform from erelong.pages p where p.queue = new.queue and p.page = new.target / 64 for share;
+        end if;
+        select p.states into page from erelong.pages p where p.queue = new.queue and p.page = new.target / 64;
+        if page is null or not exists (
+            select from erelong.states(page, new.called_at, null) s
+            where s.slot = new.target % 64 and s.holder = new.holder and s.stored_status <> 'completed'
+        ) then
+            perform erelong.refuse_stale();
+        end if;
+    end if;
+    perform erelong.ring();
+    return null;
+end $$;
+
+create constraint trigger arrive after insert on erelong.arrivals deferrable initially deferred
+for each row execute function erelong.arrive();

@@ -1,0 +1,12 @@
+//! The PostgreSQL store, on a real PostgreSQL.
+
+mod connecting;
+mod contract;
+mod leading;
+mod opening;
+mod rig;
+mod sql_checks;
+mod through_sql;
+mod transactions;
+mod view;
+mod work;

@@ -1,0 +1,73 @@
+//! `erelong.messages` decodes pages and chunks by itself, and must agree with the API.
+
+use erelong_core::{Caller, Command, Message, MessagePage, Paging, Query, Selector, Target, Time};
+use erelong_store::Store;
+use erelong_testbed::Database;
+use serde_json::{Value, json};
+
+use crate::rig::{Calls, connect, mail, open_manual, sql_send};
+
+const ROWS: &str = "select json_build_array(id, status, payload::text, encode(payload_bytes, 'escape'), headers, key, \
+    group_name, erelong.micros(created_at), erelong.micros(visible_after), erelong.micros(expires_at), \
+    erelong.micros(leased_until), erelong.micros(finished_at), attempts, last_error)::text \
+    from erelong.messages where queue = 'mail' order by id";
+
+fn row_of(it: &Message) -> Value {
+    let (payload, micros) = (it.payload.as_ref().unwrap(), |time: Option<Time>| time.map(Time::as_micros));
+    let text = str::from_utf8(payload.as_bytes()).unwrap();
+    let row = json!([
+        it.id,
+        it.status,
+        payload.is_json().then_some(text),
+        (!payload.is_json()).then_some(text),
+        it.headers,
+        it.key,
+        it.group,
+        it.created_at.as_micros(),
+        micros(it.visible_after),
+        micros(it.expires_at),
+        micros(it.leased_until),
+        micros(it.finished_at),
+        it.attempts,
+        it.last_error
+    ]);
+    serde_json::from_str(&row.to_string().replace("\\u0000", "\u{fffd}")).unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+async fn the_view_shows_every_message_as_the_api_does() {
+    let database = Database::create();
+    let (store, app) = (open_manual(database.url()).await, connect(database.url()).await);
+    store.configure(json!({"max_attempts": 1})).await;
+    let message = |number: usize| match number % 5 {
+        0 => json!({"payload": "long ".repeat(number * 10), "key": format!("key {number}")}),
+        1 => json!({"payload_base64": "Ynl0ZXM=", "headers": {"é": "a\u{0}b", "tenant": "7"}}),
+        2 => json!({"payload": number, "group": "g", "expires_at": "9000-01-01T00:00:00.000001Z"}),
+        3 => json!({"payload": null, "after": "1h"}),
+        _ => json!({"payload": [], "expires_at": "2001-01-01T00:00:00Z"}),
+    };
+    let sent = store.try_send((0..150).map(message).collect()).await.unwrap();
+    let leased = store.lease_with(json!({"max": 20, "lease": "10s"})).await;
+    store.complete(&leased[..5]).await;
+    store.settle(json!({"fail": [{"token": leased[5].token, "error": "it\u{0}broke"}]})).await;
+    store.run(Command::Cancel { queue: mail(), target: Target::Id(sent[3].id), force: false }).await.unwrap();
+    store
+        .run(Command::Purge { queue: mail(), request: crate::rig::body(json!({"ids": [sent[8].id, sent[70].id]})) })
+        .await
+        .unwrap();
+    store.advance(10).await;
+    store.lease_with(json!({"max": 3})).await;
+    sql_send(&app, r#"'{"by": "sql"}', after => '5s', key => 'sql', headers => '{"a": "b"}'"#).await;
+
+    let rows = app.query(ROWS, &[]).await.unwrap();
+
+    let all =
+        Query::Messages { queue: mail(), selector: Selector::default(), paging: Paging { limit: 1000, cursor: None } };
+    let listed = MessagePage::try_from(store.read(Caller::Owner, all).await.unwrap()).unwrap().messages;
+    assert_eq!((rows.len(), listed.len()), (149, 149));
+    for (row, message) in rows.iter().zip(&listed) {
+        assert_eq!(serde_json::from_str::<Value>(row.get(0)).unwrap(), row_of(message));
+    }
+    assert!(app.batch_execute("delete from erelong.messages").await.is_err());
+}
