@@ -83,6 +83,10 @@ struct GuideToMonitoring;
 #[doc = include_str!("../../../docs/schedules.md")]
 struct GuideToSchedules;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/groups-and-limits.md")]
+struct GuideToGroups;
+
 /// Only the engine names callers, so that a program cannot pose as one of its parts.
 ///
 /// ```compile_fail,E0432

@@ -21,7 +21,7 @@ mod stamp;
 
 pub use clock::manual_time;
 pub use dispatch::{Applied, apply, read};
-pub use messages::{Leases, Limit, Progress, admit, held_by};
+pub use messages::{GroupCensus, Leases, Limit, Progress, admit, audit_groups, held_by};
 pub(crate) use receipt::Ticket;
 pub(crate) use schedules::{Line, Zones};
 pub use stamp::Stamp;

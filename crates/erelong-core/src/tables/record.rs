@@ -44,8 +44,8 @@ pub enum Family {
     Group = 24,
     /// The rest of long lines, by queue, group and message.
     GroupLine = 25,
-    /// How many messages wait behind a holder, by queue.
-    HeldCount = 26,
+    /// How many messages wait behind the first of their group, and how many behind a holder, by queue.
+    GroupTotals = 26,
     /// The leases that count against a rate, by queue.
     RecentLeases = 27,
     /// The protected identity. This family and the next three are version 1 of journals; another takes new numbers.

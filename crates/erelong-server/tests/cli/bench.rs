@@ -42,6 +42,7 @@ fn a_cycle_takes_every_shape() {
         "--messages 17 --payload-bytes 1048576 --batch 1000",
         "--messages 1001 --queues 50 --keys --fail-every 10 --delay-up-to 50ms",
         "--messages 1001 --queues 3 --fail-every 10 --worker",
+        "--messages 1001 --groups 100 --fail-every 10",
         "--messages 1001 --http",
     ];
     for shape in shapes {
@@ -90,6 +91,13 @@ fn timers_are_measured_only_if_all_were_set_in_time() {
     let server = Server::start();
     assert_measured(&bench(&server, "timers --messages 200 --lead LEAD")[0], &["fired_per_s"]);
     server.sh("erelong bench timers --messages 200 --lead 0s").fails(&["longer --lead"]);
+}
+
+#[test]
+fn a_backlog_can_wait_in_held_groups() {
+    let args =
+        "backlog --messages 3000 --held-groups 7 --cycle-messages 500 --lateness-messages 5 --lead LEAD --over 10ms";
+    assert_measured(&bench(&Server::start(), args)[0], &["held_groups", "cycle_per_s"]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod check;
 mod cluster;
 mod completions;
 mod connection;
+mod groups;
 mod guide;
 mod list;
 mod principal;

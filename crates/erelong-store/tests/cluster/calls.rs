@@ -51,7 +51,7 @@ fn text_of(message: &Message) -> String {
     String::from_utf8(message.payload.as_ref().unwrap().as_bytes().to_vec()).unwrap()
 }
 
-async fn persist(call: impl AsyncFn() -> Result<Reply>) -> Reply {
+pub async fn persist(call: impl AsyncFn() -> Result<Reply>) -> Reply {
     let lasting =
         async || Some(call().await).filter(|outcome| !outcome.as_ref().is_err_and(|error| error.code.is_transient()));
     eventually("a reply", lasting).await.unwrap()

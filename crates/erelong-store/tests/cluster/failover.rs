@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use erelong_core::{Caller, Code, Interval, Query};
+use erelong_core::{Caller, Code, Command, Interval, Leased, Query, Request, Settlement};
 use erelong_store::Store;
 
-use crate::calls::{leased_texts, leasing, note, send, sending, texts};
+use crate::calls::{counts, leased_texts, leasing, note, persist, send, sending, texts};
 use crate::trio::{BRISK, PATIENT, Trio, assert_equal_rows, eventually};
 
 #[tokio::test]
@@ -21,6 +21,27 @@ async fn the_others_carry_on_from_a_dead_leader_and_it_catches_up() {
     trio.open([dead]).await;
 
     assert_eq!(texts(&*trio.nodes[&dead]).await, ["before", "after"]);
+    assert_equal_rows(trio.nodes.values()).await;
+}
+
+#[tokio::test]
+async fn a_group_stays_held_and_in_order_when_its_leader_dies() {
+    let mut trio = Trio::running(BRISK).await;
+    let (dead, follower) = (trio.leader().await, Arc::clone(&trio.nodes[&trio.follower().await]));
+    let call = async |request: Request| persist(async || follower.execute(request.clone()).await).await;
+    for text in ["a", "b", "c"] {
+        call(sending(note(text).group("g".parse().unwrap()), Some(text))).await;
+    }
+    let holder = Leased::try_from(call(leasing(Interval::ZERO)).await).unwrap().messages.remove(0);
+
+    trio.nodes.remove(&dead);
+    assert_eq!(counts(&*follower).await.held, 2);
+    assert!(leased_texts(call(leasing(Interval::ZERO)).await).is_empty());
+    let request = Settlement { complete: holder.token.into_iter().collect(), ..Settlement::default() };
+    call(Request::new(Caller::Owner, Command::Settle { queue: holder.queue, request }, None).unwrap()).await;
+
+    assert_eq!(leased_texts(call(leasing(Interval::from_secs(60))).await), ["b"]);
+    trio.open([dead]).await;
     assert_equal_rows(trio.nodes.values()).await;
 }
 

@@ -39,6 +39,25 @@ async fn a_message_sent_before_a_reopening_wakes_a_waiter() {
 }
 
 #[tokio::test]
+async fn a_waiter_is_woken_when_time_alone_lifts_a_limit() {
+    for settings in [r#"{"rate": {"limit": 1, "per": "200ms"}}"#, r#"{"max_leased": 1}"#] {
+        let directory = TempDir::new().unwrap();
+        let store = open(directory.path(), Clock::System).unwrap();
+        let request = erelong_core::json::parse(settings.as_bytes()).unwrap();
+        execute(&store, Command::Configure { queue: "mail".parse().unwrap(), request }).await.unwrap();
+        for _ in 0..2 {
+            send_after(&store, Interval::ZERO).await.unwrap();
+        }
+
+        let first = wait_for_one(&store, SHORT).await;
+        let second = wait_for_one(&store, SHORT).await;
+
+        assert!(second.leased_until >= first.leased_until.map(|until| until + SHORT), "{settings}");
+        store.close().await.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn a_real_clock_cannot_be_moved() {
     let directory = TempDir::new().unwrap();
     let store = open(directory.path(), Clock::System).unwrap();

@@ -23,6 +23,27 @@ async fn with_one_attempt() -> Site {
 }
 
 #[tokio::test]
+async fn a_group_runs_in_order_through_a_retry_however_many_handlers_are_free() {
+    let site = Site::manual().await;
+    let expiry = site.erelong.now().await.unwrap() + Duration::from_hours(1).into();
+    site.jobs.send_batch(&[1, 2]).group("g").await.unwrap();
+    site.jobs.send(&3).group("g").expires_at(expiry).await.unwrap();
+    assert!(site.jobs.send(&4).group("").await.unwrap_err().detail.starts_with("group"));
+    let (report, mut runs) = reports();
+
+    let worker = site.jobs.worker(move |message| {
+        let fails = (message.payload, message.attempts) == (1, 1);
+        assert_eq!(message.group.unwrap().as_str(), "g");
+        report((message.payload, message.expires_at));
+        async move { if fails { Err(Failure::retry_after(Duration::ZERO, "once")) } else { Ok(()) } }
+    });
+    work_off(worker.concurrency(8)).await;
+
+    let runs: Vec<_> = std::iter::from_fn(|| runs.try_recv().ok()).collect();
+    assert_eq!(runs, [(1, None), (1, None), (2, None), (3, Some(expiry))]);
+}
+
+#[tokio::test]
 async fn a_message_is_not_run_before_it_is_due_and_then_once() {
     let site = Site::manual().await;
     let id = site.jobs.send(&7).after(Duration::from_hours(1)).key("k").header("a", "b").await.unwrap().id;

@@ -20,6 +20,7 @@ pub(super) use bulk::{purge, redrive};
 pub(super) use edit::{cancel, reschedule, show, unfinished};
 pub(super) use flow::forget_leases;
 pub(super) use groups::held_count;
+pub use groups::{GroupCensus, audit_groups};
 pub(super) use ingest::ingest;
 pub(super) use lease::lease;
 pub use lease::{Leases, Limit};

@@ -5,7 +5,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use erelong_core::tables::{KeyRole, LastError, Queue, Timer};
+use erelong_core::rules::audit_groups;
+use erelong_core::tables::{Family, KeyRole, LastError, Queue, Timer, Turn};
 use erelong_core::{QueueId, Time};
 
 use super::Findings;
@@ -16,6 +17,9 @@ use crate::local::format::keys::{self, Address, SET_PAGES};
 use crate::local::format::page::{Page, PageNumber, bits, seq_at};
 use crate::local::format::shelf::SHELVES;
 use crate::local::format::tally::Tally;
+use crate::local::tables::{LocalTables, run};
+
+const GROUP_FAMILIES: [u8; 3] = [Family::Group as u8, Family::GroupLine as u8, Family::GroupTotals as u8];
 
 /// How many there are of each thing that follows from pages and queues.
 #[derive(Default)]
@@ -26,6 +30,7 @@ struct Census {
     keys: u64,
     names: u64,
     tallies: u64,
+    group_records: u64,
 }
 
 struct Account {
@@ -33,6 +38,7 @@ struct Account {
     stored: Tally,
     /// From the pages seen so far.
     counted: Tally,
+    group_members: u64,
 }
 
 struct Audit<'a> {
@@ -54,9 +60,10 @@ pub fn audit(snapshot: &Snapshot) -> Result<Findings, DiskError> {
             .map_err(|cause| DiskError::Fatal(format!("in page {number} of queue {}, {cause}", account.queue.name)))?;
     }
     let mut findings = Findings::default();
-    for Account { queue, stored, counted } in accounts.values() {
+    for Account { queue, stored, counted, group_members } in accounts.values() {
         let agrees = stored.counts == counted.counts && stored.timetable.earliest == counted.timetable.earliest;
         require(agrees, &format!("the counts or times of queue {} are not those of its messages", queue.name))?;
+        audit.groups(queue, *group_members)?;
         findings.queues += u64::from(!queue.deleted);
         findings.messages += counted.counts.iter().sum::<u64>();
     }
@@ -88,7 +95,7 @@ impl Audit<'_> {
             let stored = Tally::decode(&self.get(&keys::queue_tally(queue.id))?.ok_or(Malformed("queue tally"))?)?;
             self.called_for.names += u64::from(is_named);
             self.called_for.tallies += 1;
-            accounts.insert(queue.id, Account { queue, stored, counted: Tally::default() });
+            accounts.insert(queue.id, Account { queue, stored, counted: Tally::default(), group_members: 0 });
         }
         Ok(accounts)
     }
@@ -110,7 +117,16 @@ impl Audit<'_> {
             require(is_indexed, "a message is missing from the index of times")?;
             self.called_for.timers += 1;
         }
+        account.group_members += page.rows(number).filter(|row| row.state.turn() != Turn::Outside).count() as u64;
         self.bodies(queue, number, page)
+    }
+
+    fn groups(&mut self, queue: &Queue, members: u64) -> Result<(), DiskError> {
+        let mut tables = LocalTables::new(self.snapshot.clone());
+        let census = run(audit_groups(&mut tables, queue.id)).ok().filter(|census| census.members == members);
+        tables.failure.map_or(Ok(()), Err)?;
+        self.called_for.group_records += census.map_or(0, |census| census.records);
+        require(census.is_some(), &format!("the groups of queue {} are not those of its messages", queue.name))
     }
 
     fn bodies(&mut self, queue: QueueId, number: PageNumber, page: &Page) -> Result<(), DiskError> {
@@ -153,6 +169,9 @@ impl Audit<'_> {
                     (Space::Keys, first) if first < keys::QUEUE_ID_END.to_be_bytes()[0] => found.keys += 1,
                     (Space::Records, b'n') => found.names += 1,
                     (Space::Records, b't') => found.tallies += 1,
+                    (_, b'R') if key.get(1).is_some_and(|family| GROUP_FAMILIES.contains(family)) => {
+                        found.group_records += 1
+                    }
                     _ => {}
                 }
             }
@@ -164,6 +183,7 @@ impl Audit<'_> {
             ("entries in the index of times", found.timers, due.timers),
             ("keys", found.keys, due.keys),
             ("names of queues", found.names, due.names),
+            ("records of groups", found.group_records, due.group_records),
             ("tallies", found.tallies, due.tallies),
         ] {
             require(found == due, &format!("it has {found} {what}, but its queues and messages call for {due}"))?;

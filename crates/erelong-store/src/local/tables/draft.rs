@@ -12,6 +12,7 @@ use foldhash::HashMap;
 
 use super::batch::Batch;
 use super::indexes::QueueIndexes;
+use super::recent::RecentRecords;
 use super::source::{Rows, Source, decode_queue};
 use super::window::Window;
 use crate::local::disk::{Disk, DiskError, Slice, Snapshot};
@@ -32,6 +33,7 @@ pub struct Draft {
     names: HashMap<Name, QueueId>,
     timelines: HashMap<Family, Window>,
     hot_records: HashMap<RecordKey, Bytes>,
+    groups: RecentRecords,
     /// Pages and tallies are encoded once a commit, however many commands changed them.
     pages: HashMap<(QueueId, PageNumber), Arc<Page>>,
     changed_pages: BTreeSet<(QueueId, PageNumber)>,
@@ -59,6 +61,7 @@ impl Draft {
             names: HashMap::default(),
             timelines: HashMap::default(),
             hot_records: HashMap::default(),
+            groups: RecentRecords::default(),
             pages: HashMap::default(),
             changed_pages: BTreeSet::new(),
             changed_queues: BTreeSet::new(),
@@ -96,6 +99,9 @@ impl Draft {
 
     /// Ends a command that failed, leaving no trace of it.
     pub fn take_back(&mut self) {
+        if self.batch.is_changed_by_command() {
+            self.groups.clear();
+        }
         self.batch.take_back();
         self.hot_records.clear();
         while let Some((id, before)) = self.queues_before.pop() {
@@ -191,6 +197,8 @@ impl Draft {
             self.undo.push(Undo::Timeline(key.family(), address.clone()));
             let (window, batch) = self.timeline(key.family());
             window.set(batch, address, value);
+        } else if key.family() == Family::Group {
+            self.groups.set(&mut self.batch, key, value);
         } else {
             self.batch.set(keys::record(key), value);
         }
@@ -276,6 +284,9 @@ impl Source for Draft {
     }
 
     fn record(&mut self, key: &RecordKey) -> Result<Option<Bytes>, DiskError> {
+        if key.family() == Family::Group {
+            return self.groups.get(&self.batch, key);
+        }
         if !key.family().is_hot() {
             return self.batch.load_record(key);
         }

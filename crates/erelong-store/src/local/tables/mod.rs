@@ -8,6 +8,7 @@ pub(crate) mod bodies;
 mod draft;
 mod indexes;
 mod read;
+mod recent;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -92,7 +92,7 @@ impl<'a> SqlTables<'a> {
             family if family.is_hot() => Ok(()),
             Family::Receipt | Family::ReceiptExpiry => Ok(()),
             // Whoever has a queue's id has its lock.
-            Family::Group | Family::GroupLine | Family::HeldCount | Family::RecentLeases | Family::Removed => Ok(()),
+            Family::Group | Family::GroupLine | Family::GroupTotals | Family::RecentLeases | Family::Removed => Ok(()),
             Family::Waitlist => {
                 let name = str::from_utf8(key.parts()).ok().and_then(|name| name.parse::<Name>().ok());
                 self.require(name.map_or(Scope::Whole, Scope::Queue))

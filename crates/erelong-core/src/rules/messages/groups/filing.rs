@@ -1,13 +1,14 @@
 //! Bringing the records of groups in line with their messages' new states.
 //!
-//! The work is one read and one write of records for all the groups together, and at most two reads of states.
+//! Records and states are read and written for all the groups together. Only a long line needs a call of its own,
+//! once in 32 messages.
 
 use std::collections::BTreeMap;
 
 use super::line::{GroupKey, Line, Writes};
-use super::{decode_held, held_key};
+use super::{Totals, broken};
 use crate::tables::{GroupId, Phase, Row, State, Tables, Turn, encode};
-use crate::{Code, Error, QueueId, Result, Seq};
+use crate::{QueueId, Result, Seq};
 
 /// The turn that a state calls for, if it has another. Whether one that joins the line is first is decided later.
 pub fn next_turn(state: &State) -> Option<Turn> {
@@ -22,21 +23,17 @@ pub fn next_turn(state: &State) -> Option<Turn> {
     (next != turn).then_some(next)
 }
 
+/// A changed row's group, its index and its next turn.
+type Move = (GroupId, usize, Turn);
+
 /// A group in which something moves.
 struct Moving<'a> {
     key: GroupKey,
     line: Line,
-    /// Each names a changed row, and its next turn.
-    moves: &'a [(GroupId, usize, Turn)],
+    moves: &'a [Move],
     is_held: bool,
     /// A lease alone leaves the record as it is.
     is_changed: bool,
-}
-
-impl Moving<'_> {
-    fn held(&self) -> u64 {
-        if self.is_held { self.line.len() } else { 0 }
-    }
 }
 
 /// The states of the changed rows, and of those that were read beside them.
@@ -68,10 +65,6 @@ impl States<'_> {
     }
 }
 
-fn broken() -> Error {
-    Code::Unavailable.because("a group's record names a message that is not stored; restore a backup")
-}
-
 /// Gives each of `rows` its turn, and returns the other messages whose turn that changed. It stores no state.
 pub async fn file(tables: &mut impl Tables, queue: QueueId, rows: &mut [Row]) -> Result<Vec<Row>> {
     let moved = |(index, row): (usize, &Row)| Some((row.state.group?.id, index, next_turn(&row.state)?));
@@ -80,25 +73,17 @@ pub async fn file(tables: &mut impl Tables, queue: QueueId, rows: &mut [Row]) ->
         return Ok(Vec::new());
     }
     moves.sort_unstable_by_key(|&(id, index, _)| (id, index));
-    let by_group =
-        || moves.chunk_by(|one, next| one.0 == next.0).map(|moves| (GroupKey { queue, id: moves[0].0 }, moves));
-
-    let mut keys: Vec<_> = by_group().map(|(key, _)| key.record()).chain([held_key(queue)]).collect();
-    let mut records = tables.records_at(&keys).await?;
-    let held_before = decode_held(records.pop().flatten().as_deref())?;
-    let mut groups = Vec::with_capacity(records.len());
-    for ((key, moves), record) in by_group().zip(records) {
-        groups.push(Moving { key, line: Line::decode(record.as_deref())?, moves, is_held: false, is_changed: false });
-    }
+    let totals_before = Totals::load(tables, queue).await?;
+    let mut groups = load(tables, queue, rows, &moves, totals_before).await?;
     let mut states = States { queue, changed: rows, others: BTreeMap::new() };
     states.read(tables, groups.iter().filter_map(|group| group.line.first)).await?;
 
-    let (mut held, mut writes) = (held_before, Writes::with_capacity(keys.len()));
+    let (mut totals, mut writes) = (totals_before, Writes::with_capacity(groups.len() + 1));
     for group in &mut groups {
         if let Some(first) = group.line.first {
             group.is_held = states.get(first)?.turn() == Turn::Holder;
         }
-        held = held.checked_sub(group.held()).ok_or_else(broken)?;
+        totals = totals.minus(Totals::of(&group.line, group.is_held)).ok_or_else(broken)?;
         take_moves(group, states.changed, &mut writes);
     }
     if groups.iter().any(|group| group.line.needs_refill()) {
@@ -110,8 +95,7 @@ pub async fn file(tables: &mut impl Tables, queue: QueueId, rows: &mut [Row]) ->
     }
 
     let mut turns = Vec::new();
-    keys.pop();
-    for (mut group, key) in groups.into_iter().zip(keys) {
+    for mut group in groups {
         let first = group.line.first;
         if !group.is_held
             && let Some(next) = group.line.advance(group.key, &mut writes)
@@ -119,13 +103,13 @@ pub async fn file(tables: &mut impl Tables, queue: QueueId, rows: &mut [Row]) ->
             turns.push((next, Turn::First));
             turns.extend(first.map(|overtaken| (overtaken, Turn::Behind)));
         }
-        held += group.held();
+        totals = totals.plus(Totals::of(&group.line, group.is_held));
         if group.is_changed {
-            writes.push((key, group.line.encode()));
+            writes.push((group.key.record(), group.line.encode()));
         }
     }
-    if held != held_before {
-        writes.push((held_key(queue), (held > 0).then(|| encode(&held))));
+    if totals != totals_before {
+        writes.push((Totals::key(queue), (totals.behind > 0).then(|| encode(&totals))));
     }
     if !writes.is_empty() {
         tables.set_records(&writes).await?;
@@ -139,6 +123,33 @@ pub async fn file(tables: &mut impl Tables, queue: QueueId, rows: &mut [Row]) ->
         others.extend(states.others.get(&seq).map(|&state| Row { seq, state }));
     }
     Ok(others)
+}
+
+/// The groups that `moves` name, as they are stored.
+async fn load<'a>(
+    tables: &mut impl Tables,
+    queue: QueueId,
+    rows: &[Row],
+    moves: &'a [Move],
+    totals: Totals,
+) -> Result<Vec<Moving<'a>>> {
+    let (mut groups, mut unread) = (Vec::new(), Vec::new());
+    for moves in moves.chunk_by(|one, next| one.0 == next.0) {
+        let (key, mut line) = (GroupKey { queue, id: moves[0].0 }, Line::default());
+        match *moves {
+            // While nothing waits in any line, a message that is filed is all that its group's record holds.
+            [(_, index, next)] if totals.behind == 0 && next != Turn::Behind => line.first = Some(rows[index].seq),
+            _ => unread.push(groups.len()),
+        }
+        groups.push(Moving { key, line, moves, is_held: false, is_changed: false });
+    }
+    if !unread.is_empty() {
+        let keys: Vec<_> = unread.iter().map(|&index| groups[index].key.record()).collect();
+        for (index, record) in unread.into_iter().zip(tables.records_at(&keys).await?) {
+            groups[index].line = Line::decode(record.as_deref())?;
+        }
+    }
+    Ok(groups)
 }
 
 fn take_moves(group: &mut Moving, rows: &mut [Row], writes: &mut Writes) {

@@ -29,6 +29,18 @@ impl GroupKey {
     fn far(self, seq: Seq) -> RecordKey {
         RecordKey::new(Family::GroupLine, &[&self.queue.to_be_bytes(), &self.id.0, &seq.to_be_bytes()])
     }
+
+    /// The first `limit` of the line's own rows, from `from` on.
+    pub async fn far_rows(
+        self,
+        tables: &mut impl ReadTables,
+        from: Seq,
+        limit: usize,
+    ) -> Result<Vec<(Seq, RecordKey)>> {
+        let rows = tables.records(&self.far(from)..&self.far(Seq::MAX), limit).await?;
+        let seq_of = |row: &RecordKey| Seq::from_be_bytes(*row.parts().last_chunk().expect("a key ends with a number"));
+        Ok(rows.into_iter().map(|(row, _)| (seq_of(&row), row)).collect())
+    }
 }
 
 /// A group's record. A group has one while it has a first message.
@@ -37,11 +49,11 @@ pub struct Line {
     /// The holder, or else the earliest that is due.
     pub first: Option<Seq>,
     /// Rising, and all before the far ones. Each is stored as its distance from the one before.
-    near: Vec<Seq>,
+    pub near: Vec<Seq>,
     /// How many have a row of their own.
-    far: u64,
+    pub far: u64,
     /// No such row is before this, so a scan need not step over those that have left.
-    far_from: Seq,
+    pub far_from: Seq,
 }
 
 impl Line {
@@ -102,8 +114,7 @@ impl Line {
     /// Brings the earliest of the far ones near. `tables` must hold all that joining and leaving wrote.
     pub async fn refill(&mut self, tables: &mut impl ReadTables, key: GroupKey, writes: &mut Writes) -> Result<()> {
         let limit = self.far.min(NEAR_MAX as u64) as usize;
-        for (row, _) in tables.records(&key.far(self.far_from)..&key.far(Seq::MAX), limit).await? {
-            let seq = Seq::from_be_bytes(*row.parts().last_chunk().expect("a row's key ends with its number"));
+        for (seq, row) in key.far_rows(tables, self.far_from, limit).await? {
             self.near.push(seq);
             (self.far, self.far_from) = (self.far - 1, seq + 1);
             writes.push((row, None));

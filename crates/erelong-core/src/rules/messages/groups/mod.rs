@@ -3,16 +3,19 @@
 //! A transition leaves a message's [`Turn`] alone. [`save`] then sees which turns no longer suit their phases, and
 //! mends them together with the groups' records.
 
+mod audit;
 mod filing;
 mod line;
 
 use std::collections::BTreeMap;
 
+pub use audit::{GroupCensus, audit_groups};
 pub(super) use filing::next_turn;
 use line::{GroupKey, Line};
+use serde::{Deserialize, Serialize};
 
-use crate::tables::{Family, Phase, Queue, ReadTables, RecordKey, Row, State, Tables, Turn, decode};
-use crate::{MessageId, QueueId, Result, Status, Time};
+use crate::tables::{self, Family, Phase, Queue, ReadTables, RecordKey, Row, State, Tables, Turn};
+use crate::{Code, Error, MessageId, QueueId, Result, Status, Time};
 
 /// Stores new states for existing messages. It is the only way to, since each may move its group on.
 pub(super) async fn save(tables: &mut impl Tables, queue: QueueId, rows: &mut [Row]) -> Result<()> {
@@ -78,13 +81,40 @@ pub(super) async fn holders(
 
 /// How many of a queue's messages wait behind a holder.
 pub(in crate::rules) async fn held_count(tables: &mut impl ReadTables, queue: QueueId) -> Result<u64> {
-    decode_held(tables.record(&held_key(queue)).await?.as_deref())
+    Ok(Totals::load(tables, queue).await?.held)
 }
 
-fn held_key(queue: QueueId) -> RecordKey {
-    RecordKey::new(Family::HeldCount, &[&queue.to_be_bytes()])
+/// Sums over a queue's groups. It has a record while they are above zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Totals {
+    /// The messages in all lines.
+    behind: u64,
+    /// Those in the lines of groups that are held.
+    held: u64,
 }
 
-fn decode_held(record: Option<&[u8]>) -> Result<u64> {
-    record.map_or(Ok(0), |bytes| decode(Family::HeldCount, bytes))
+impl Totals {
+    fn key(queue: QueueId) -> RecordKey {
+        RecordKey::new(Family::GroupTotals, &[&queue.to_be_bytes()])
+    }
+
+    async fn load(tables: &mut impl ReadTables, queue: QueueId) -> Result<Self> {
+        Ok(tables::load(tables, &Self::key(queue)).await?.unwrap_or_default())
+    }
+
+    fn of(line: &Line, is_held: bool) -> Self {
+        Self { behind: line.len(), held: if is_held { line.len() } else { 0 } }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { behind: self.behind + other.behind, held: self.held + other.held }
+    }
+
+    fn minus(self, other: Self) -> Option<Self> {
+        Some(Self { behind: self.behind.checked_sub(other.behind)?, held: self.held.checked_sub(other.held)? })
+    }
+}
+
+fn broken() -> Error {
+    Code::Unavailable.because("the records of a group do not agree with its messages; restore a backup")
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use erelong_core::tables::Family;
 use erelong_core::{Command, json};
 use fastrand::Rng;
 
@@ -33,12 +34,18 @@ fn rows_that_the_rules_left_agree() {
 #[test]
 fn a_lost_or_stray_row_of_any_kind_is_found() {
     let mut rig = lived_in(0, 60);
-    let kind = |space, key: &Slice| (space, key[0], if space == Space::Bodies { key.len() } else { 0 });
+    let kind = |space, key: &Slice| match (space, key[0]) {
+        (Space::Bodies, tag) => (space, tag, key.len()),
+        (_, b'R') => (space, b'R', key[1].into()),
+        (_, tag) => (space, tag, 0),
+    };
+    let of_groups = [Family::Group, Family::GroupLine, Family::GroupTotals].map(|family| family as usize);
     let samples: BTreeMap<_, _> =
         rig.rows().into_iter().map(|((space, key), value)| (kind(space, &key), (space, key, value))).collect();
-    assert!(samples.len() >= 10, "{:?}", samples.keys());
+    let is_audited = |(_, tag, family): &(Space, u8, usize)| *tag != b'R' || of_groups.contains(family);
+    assert!(samples.keys().filter(|kind| is_audited(kind)).count() >= 14, "{:?}", samples.keys());
 
-    for (kind, (space, key, value)) in samples.into_iter().filter(|((_, tag, _), _)| *tag != b'R') {
+    for (kind, (space, key, value)) in samples.into_iter().filter(|(kind, _)| is_audited(kind)) {
         rig.disk.commit([(space, key.clone(), None)]).unwrap();
         assert!(audit(&rig.disk.snapshot()).is_err(), "lost {kind:?}");
         rig.disk.commit([(space, key.clone(), Some(value.clone()))]).unwrap();

@@ -2,6 +2,7 @@
 
 mod audits;
 mod footprint;
+mod groups;
 mod leasing;
 mod protected_identity;
 mod replicas;

@@ -12,9 +12,14 @@ pub fn step(rig: &mut Rig, rng: &mut Rng, tokens: &mut Vec<Token>) -> Option<Res
     let queue = "q".parse().unwrap();
     Some(match rng.u8(..16) {
         0..5 => {
+            let now = rig.stamp.now;
             let count = [1, 3, 70, 400][rng.usize(..4)];
             let random = |_| {
-                let message = message(rng.usize(..600)).after(Interval::from_millis(rng.u64(..4) * rng.u64(..40_000)));
+                let mut message =
+                    message(rng.usize(..600)).after(Interval::from_millis(rng.u64(..4) * rng.u64(..40_000)));
+                message.body.group =
+                    (rng.u8(..4) == 0).then(|| format!("g{}", rng.u8(..3) * rng.u8(..9)).parse().unwrap());
+                message.expires_at = (rng.u8(..20) == 0).then(|| now + Interval::from_secs(rng.u64(..90)));
                 // Some of these conflict, so refusals are among the commands.
                 let on_conflict = if rng.u8(..8) == 0 { OnConflict::Error } else { OnConflict::Replace };
                 let key = format!("k{}", rng.u8(..)).parse().unwrap();
@@ -50,7 +55,7 @@ fn rows_do_not_depend_on_batching_or_restarts() {
     for seed in 0..2 {
         let replay = |commit_every: usize, reopen_every: usize| {
             let (mut rig, mut rng, mut tokens) = (Rig::new(), Rng::with_seed(seed), Vec::new());
-            let settings = br#"{"keep_finished": "1m", "max_attempts": 2}"#;
+            let settings = br#"{"keep_finished": "1m", "max_attempts": 2, "rate": {"limit": 400, "per": "5s"}}"#;
             let request = erelong_core::json::parse(settings).unwrap();
             rig.apply(Command::Configure { queue: "q".parse().unwrap(), request }).unwrap();
             let mut replies = Vec::new();
