@@ -13,5 +13,5 @@ pub(crate) use grant::Action;
 pub use grant::Grant;
 pub use identity::Actor;
 pub(crate) use identity::{Identity, Scope};
-pub(crate) use principal::{StoredKey, StoredPrincipal, has_keyed_admin};
+pub(crate) use principal::{StoredKey, StoredPrincipal, audit, has_keyed_admin};
 pub(crate) use table::{authorize_command, authorize_query};

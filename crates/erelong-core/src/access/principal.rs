@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Actor, Identity, keys};
+use crate::rules::audit::{Walk, require, require_count};
 use crate::tables::{self, Family, ReadTables, RecordKey, Tables};
 use crate::{Code, Error, KeyHash, Name, Result};
 
@@ -28,6 +29,10 @@ fn name_key(name: &str) -> RecordKey {
     RecordKey::new(Family::PrincipalName, &[name.as_bytes()])
 }
 
+fn last_actor_key() -> RecordKey {
+    RecordKey::new(Family::Store, &[b"last actor"])
+}
+
 impl StoredPrincipal {
     pub(super) async fn load(tables: &mut impl ReadTables, actor: Actor) -> Result<Option<Self>> {
         tables::load(tables, &actor_key(Family::Principal, actor)).await
@@ -48,7 +53,7 @@ impl StoredPrincipal {
 
     /// A principal under a number that was never used, with no grants or keys. It is not yet stored.
     pub async fn blank(tables: &mut impl Tables, name: &Name) -> Result<Self> {
-        let counter = RecordKey::new(Family::Store, &[b"last actor"]);
+        let counter = last_actor_key();
         let actor = Actor(tables::load(tables, &counter).await?.unwrap_or(Actor::OWNER).0 + 1);
         tables::save(tables, &counter, &actor).await?;
         Ok(Self { name: name.clone(), identity: Identity::new(actor, name), keys: Vec::new() })
@@ -107,4 +112,28 @@ impl StoredPrincipal {
 pub(crate) async fn has_keyed_admin(tables: &mut impl ReadTables) -> Result<bool> {
     let [first, end] = [Actor::OWNER, Actor::ENGINE].map(|actor| actor_key(Family::KeyedAdmin, actor));
     Ok(!tables.records(&first..&end, 1).await?.is_empty())
+}
+
+/// Holds the indexes against the principals. A key that none lists, or with other grants, would be a way in.
+pub(crate) async fn audit(tables: &mut impl ReadTables) -> Result<()> {
+    let last_actor = tables::load::<Actor>(tables, &last_actor_key()).await?;
+    let (mut walk, mut principals, mut api_keys, mut admins) = (Walk::over(Family::Principal), 0, 0, 0);
+    while let Some((key, bytes)) = walk.next(tables).await? {
+        let principal: StoredPrincipal = tables::decode(Family::Principal, &bytes)?;
+        let (name, actor) = (&principal.name, principal.identity.actor);
+        let mut agrees = key == actor_key(Family::Principal, actor)
+            && Some(actor) <= last_actor
+            && tables::load(tables, &name_key(name.as_str())).await? == Some(actor)
+            && tables.record(&actor_key(Family::KeyedAdmin, actor)).await?.is_some() == principal.is_keyed_admin();
+        for key in &principal.keys {
+            agrees &= keys::authenticate(tables, &key.hash).await.is_ok_and(|holder| holder == principal.identity);
+        }
+        require(agrees, || format!("the number, name or keys of principal {name} do not lead to it"))?;
+        principals += 1;
+        api_keys += principal.keys.len();
+        admins += usize::from(principal.is_keyed_admin());
+    }
+    require_count(tables, Family::PrincipalName, principals).await?;
+    require_count(tables, Family::ApiKey, api_keys).await?;
+    require_count(tables, Family::KeyedAdmin, admins).await
 }

@@ -63,7 +63,7 @@ async fn run(
 ) -> Result<Applied> {
     // Checked after the receipt, so that repeating a send that was stored is never refused.
     if !stamp.has_room {
-        let detail = "the store's disk is nearly full; purge messages, shorten keep_finished or add space";
+        let detail = "a disk of the store is nearly full; purge messages, shorten keep_finished or add space";
         return Err(Code::StorageFull.because(detail));
     }
     let now = stamp.now;

@@ -4,6 +4,7 @@
 //! the same stamps leave the same rows on any machine.
 
 mod alarms;
+pub(crate) mod audit;
 mod clock;
 mod commit;
 mod dispatch;
@@ -19,6 +20,7 @@ mod sagas;
 mod schedules;
 mod stamp;
 
+pub use audit::audit;
 pub use clock::manual_time;
 pub use dispatch::{Applied, apply, read};
 pub use messages::{GroupCensus, Leases, Limit, Progress, admit, audit_groups, held_by};

@@ -4,6 +4,7 @@
 //! first, `volley` sends what a job found there, and `release` moves entries back from the second.
 
 mod alarm;
+mod audit;
 mod census;
 mod holder;
 mod keys;
@@ -15,6 +16,7 @@ mod volley;
 mod waitlist;
 
 pub(super) use alarm::{Alarm, Entry, Place};
+pub(super) use audit::Demands;
 pub(super) use census::{count_blocked_sagas, count_blocked_schedules};
 pub(super) use holder::Holder;
 pub(super) use ledger::Ledger;

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Alarm, Place, keys};
-use crate::tables::{self, Family, RecordKey, Tables};
+use crate::tables::{self, Family, ReadTables, RecordKey, Tables};
 use crate::{Blocked, Chore, Command, Name, Operation, Result};
 
 /// A queue has one while either count is above zero.
@@ -28,7 +28,7 @@ impl Waitlist {
         RecordKey::new(Family::Waitlist, &[queue.as_str().as_bytes()])
     }
 
-    pub async fn load(tables: &mut impl Tables, queue: &Name) -> Result<Self> {
+    pub async fn load(tables: &mut impl ReadTables, queue: &Name) -> Result<Self> {
         Ok(tables::load(tables, &Self::key(queue)).await?.unwrap_or_default())
     }
 

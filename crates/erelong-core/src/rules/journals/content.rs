@@ -63,6 +63,17 @@ pub(super) async fn drop_blocks_past(tables: &mut impl Tables, header: &Header, 
     Ok(())
 }
 
+/// Fails unless each is there, with its length.
+pub(super) async fn count_blocks(tables: &mut impl ReadTables, header: &Header) -> Result<usize> {
+    for (number, start) in (0..header.length).step_by(BLOCK_BYTES).enumerate() {
+        let block = tables.record(&block_key(header, number)).await?;
+        block
+            .filter(|block| block.len() == BLOCK_BYTES.min(header.length - start))
+            .ok_or_else(|| missing_content(header))?;
+    }
+    Ok(header.length.div_ceil(BLOCK_BYTES))
+}
+
 pub(super) async fn page(
     tables: &mut impl ReadTables,
     name: &str,

@@ -9,7 +9,8 @@ pub(crate) use identity::admit;
 pub(super) use identity::verify;
 
 use crate::journal::{Found, JournalCommand, JournalQuery};
-use crate::tables::{ReadTables, Tables};
+use crate::rules::audit::require_count;
+use crate::tables::{Family, ReadTables, Tables};
 use crate::{Reply, Result};
 
 pub(super) async fn apply(tables: &mut impl Tables, command: &JournalCommand) -> Result<Reply> {
@@ -37,4 +38,15 @@ pub(super) async fn read(tables: &mut impl ReadTables, query: &JournalQuery) -> 
         }
         JournalQuery::Catalog => catalog::list(tables).await?.into(),
     })
+}
+
+/// Holds the headers against the catalog, and the blocks against the headers.
+pub(super) async fn audit(tables: &mut impl ReadTables) -> Result<()> {
+    let headers = if verify(tables).await? { catalog::list(tables).await?.0 } else { Vec::new() };
+    let mut blocks = 0;
+    for header in &headers {
+        blocks += content::count_blocks(tables, header).await?;
+    }
+    require_count(tables, Family::JournalHeader, headers.len()).await?;
+    require_count(tables, Family::JournalBlock, blocks).await
 }

@@ -1,5 +1,6 @@
 //! The rules for sagas. `head` is what is stored, `keys` says where, and `ledger` keeps the indexes in step with it.
 
+mod audit;
 mod expire;
 mod head;
 mod keys;
@@ -8,6 +9,7 @@ mod read;
 mod retention;
 mod write;
 
+pub(super) use audit::audit;
 pub(super) use expire::expire;
 pub(super) use head::Head;
 pub(super) use keys::Shelf;

@@ -15,6 +15,7 @@ use crate::cluster::node::Node;
 use crate::cluster::replacing::Replacement;
 
 #[derive(Clone, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "the large one is the usual one, and boxing it would cost every read")]
 pub(in crate::cluster) enum Errand {
     Read(Caller, Query),
     FirstDue(Duration),

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use erelong_core::rules::audit_groups;
+use erelong_core::rules::{self, audit_groups};
 use erelong_core::tables::{Family, KeyRole, LastError, Queue, Timer, Turn};
 use erelong_core::{QueueId, Time};
 
@@ -67,6 +67,7 @@ pub fn audit(snapshot: &Snapshot) -> Result<Findings, DiskError> {
         findings.queues += u64::from(!queue.deleted);
         findings.messages += counted.counts.iter().sum::<u64>();
     }
+    run(rules::audit(&mut LocalTables::new(snapshot.clone()))).map_err(|error| DiskError::Fatal(error.detail))?;
     Ok(Findings { rows: audit.count_rows()?, ..findings })
 }
 

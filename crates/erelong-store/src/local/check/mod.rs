@@ -23,8 +23,8 @@ pub struct Findings {
 /// Verifies the stopped store in `directory`, and changes no byte of it. It blocks.
 ///
 /// It checks the identity record, the journals and the checksum of every file, and then that counts, indexes, states,
-/// bodies and keys agree. It tells `progress` the bytes of files done and in all, and copies the journals to the
-/// system's temporary folder.
+/// bodies, keys, sagas and principals agree. It tells `progress` the bytes of files done and in all, and copies the
+/// journals, and a node's log, to the system's temporary folder.
 pub fn check(directory: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<Findings, OpenError> {
     let directory = directory.as_ref();
     #[cfg(feature = "cluster")]

@@ -16,12 +16,12 @@ fn timeout(payload: &str) -> Value {
 }
 
 impl Rig {
-    fn step(&mut self, id: &str, write: Value) -> erelong_core::Result<()> {
+    pub(super) fn step(&mut self, id: &str, write: Value) -> erelong_core::Result<()> {
         let request = json::parse(write.to_string().as_bytes())?;
         self.apply(Command::WriteSaga { id: id.parse()?, request }).map(drop)
     }
 
-    fn apply_as(&mut self, caller: Caller, command: Command) -> erelong_core::Reply {
+    pub(super) fn apply_as(&mut self, caller: Caller, command: Command) -> erelong_core::Reply {
         self.stamp.seed += 1;
         let request = Request::new(caller, command, None).unwrap();
         let applied = run(rules::apply(&mut self.tables, self.stamp, &request, None));
@@ -34,7 +34,7 @@ impl Rig {
         run(rules::read(&mut self.tables, self.stamp.now, &Caller::Sweep, &query)).unwrap().try_into().unwrap()
     }
 
-    fn expire(&mut self) -> Vec<Firing> {
+    pub(super) fn expire(&mut self) -> Vec<Firing> {
         let command = Command::ExpireSagas(self.due().due);
         Fired::try_from(self.apply_as(Caller::Creator(Actor::OWNER), command)).unwrap().outcomes
     }
@@ -139,7 +139,10 @@ fn whatever_sagas_go_through_they_send_once_and_leave_no_row_behind() {
             expired += outcomes.iter().filter(|it| matches!(it, Firing::TimedOut | Firing::Stepped)).count();
             blocked += outcomes.iter().filter(|it| matches!(it, Firing::Blocked(_))).count();
         };
-        for _ in 0..1500 {
+        for turn in 0..1500 {
+            if turn % 25 == 0 {
+                assert_eq!(run(rules::audit(&mut rig.tables)), Ok(()), "seed {seed}, turn {turn}");
+            }
             let id = roll(12).to_string();
             let text = "x".repeat([1, 1000][roll(2) as usize]);
             let mut write = match roll(14) {
