@@ -84,6 +84,27 @@ async fn a_lease_stays_with_a_node_that_is_ready_and_a_refusal_is_not_shopped_ar
 }
 
 #[tokio::test]
+async fn calls_move_to_the_node_that_leads() {
+    const FOLLOWS: &str = r#"{"node": 2, "leader": 1}"#;
+    let server = Server::start();
+    // The second request to the first node, and the first to the next, ask who leads.
+    let follower = async |asked_at| {
+        let plan = move |number| if number == asked_at { Action::Answer("200 OK", FOLLOWS) } else { Action::Forward };
+        Proxy::start(server.address(), plan).await
+    };
+    let (first, second) = (follower(1).await, follower(0).await);
+    let leader = Proxy::start(server.address(), |_| Action::Forward).await;
+    let options = RemoteOptions { hang_check: crate::PATIENCE, ..patient() };
+    let jobs = client(&server, &[&first, &second, &leader], options).queue("jobs").unwrap();
+
+    soon(jobs.send(&1)).await.unwrap();
+    eventually(async || !leader.requests().is_empty()).await;
+    eventually(async || jobs.send(&2).await.is_ok() && !sends(&leader).is_empty()).await;
+
+    assert!(!sends(&first).is_empty() && sends(&second).is_empty());
+}
+
+#[tokio::test]
 async fn when_no_node_can_serve_the_error_says_what_each_answered() {
     let server = Server::start();
     let first = Proxy::start(server.address(), |_| Action::Answer("503 No\r\nretry-after: 600", NO_QUORUM)).await;

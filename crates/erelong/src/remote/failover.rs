@@ -1,10 +1,12 @@
 //! The addresses of one store, and which of them to ask.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::future::select_ok;
 use http::HeaderValue;
+use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -14,11 +16,23 @@ use super::problem::Problem;
 use super::route::Route;
 use crate::{Backup, ClusterStatus, Code, Error, Reply, Result};
 
+/// A client that makes no calls does not look either.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
 pub(super) struct Nodes {
     all: Box<[Node]>,
-    /// Every call goes to this one until it fails, so that connections are reused.
+    /// Every call goes to this one until it fails or another leads, so that connections are reused.
     current: AtomicUsize,
     hang_check: Duration,
+    /// When to see again whether the current node leads, if that is wanted.
+    next_look: Option<parking_lot::Mutex<Instant>>,
+}
+
+/// How a node sees itself.
+#[derive(Deserialize)]
+struct Standing {
+    node: u64,
+    leader: Option<u64>,
 }
 
 struct Node {
@@ -31,8 +45,9 @@ impl Nodes {
     /// `urls` is one URL, or several with commas between them.
     pub fn new(urls: &str, key: &str, options: &RemoteOptions) -> Result<Self> {
         let node = |url: &str| Ok(Node { endpoint: Endpoint::new(url.trim(), key, options)?, health: None.into() });
-        let all = urls.split(',').map(node).collect::<Result<_, Error>>()?;
-        Ok(Self { all, current: 0.into(), hang_check: options.hang_check })
+        let all = urls.split(',').map(node).collect::<Result<Box<_>, Error>>()?;
+        let next_look = (options.prefer_leader && all.len() > 1).then(|| Instant::now().into());
+        Ok(Self { all, current: 0.into(), hang_check: options.hang_check, next_look })
     }
 
     pub fn count(&self) -> usize {
@@ -58,7 +73,12 @@ impl Nodes {
     }
 
     /// Tries a request once on `node`. If that node cannot serve it, later tries go to another.
-    pub async fn ask(&self, node: usize, route: &Route, key: Option<&HeaderValue>) -> Result<Reply, Problem> {
+    pub async fn ask(
+        self: &Arc<Self>,
+        node: usize,
+        route: &Route,
+        key: Option<&HeaderValue>,
+    ) -> Result<Reply, Problem> {
         let outcome = tokio::select! {
             biased;
             outcome = self.all[node].endpoint.ask(route, key) => outcome,
@@ -70,8 +90,37 @@ impl Nodes {
         };
         if outcome.as_ref().is_err_and(Problem::blames_the_node) {
             self.move_on(node, (node + 1) % self.count());
+        } else if self.is_time_to_look() {
+            // No call waits for this, since any node serves it.
+            let nodes = Arc::clone(self);
+            tokio::spawn(async move { timeout(nodes.hang_check, nodes.find_the_leader(node)).await });
         }
         outcome
+    }
+
+    fn is_time_to_look(&self) -> bool {
+        let Some(mut next_look) = self.next_look.as_ref().map(|at| at.lock()) else { return false };
+        let now = Instant::now();
+        let is_time = now >= *next_look;
+        if is_time {
+            *next_look = now + LOOK_EVERY;
+        }
+        is_time
+    }
+
+    /// Moves to the leader, which spares each call a hop. Nodes do not know each other's URLs, so each is asked.
+    async fn find_the_leader(&self, from: usize) {
+        let route = Route::standing();
+        let if_it_leads = async |node: usize| {
+            let asked = self.all[node].endpoint.ask_for(&route, None, |text| serde_json::from_str::<Standing>(text));
+            asked.await.ok().filter(|it| it.leader == Some(it.node)).map(|_| node).ok_or(())
+        };
+        if if_it_leads(from).await.is_err() {
+            let others = (0..self.count()).filter(|&node| node != from).map(|node| Box::pin(if_it_leads(node)));
+            if let Ok((leader, _)) = select_ok(others).await {
+                self.move_on(from, leader);
+            }
+        }
     }
 
     /// The first answer of any node. Each can give one, ready or not.

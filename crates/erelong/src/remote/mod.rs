@@ -25,7 +25,7 @@ use self::route::Route;
 use crate::{Backup, ClusterStatus, Code, Command, Error, IdempotencyKey, Leased, Name, NewKey, Query, Reply, Result};
 
 pub(crate) struct Remote {
-    nodes: Nodes,
+    nodes: Arc<Nodes>,
     options: RemoteOptions,
     joiner: Joiner,
     /// The random half of every idempotency key that this client makes.
@@ -41,7 +41,7 @@ impl Remote {
         getrandom::fill(&mut client_id)
             .map_err(|cause| Code::Unavailable.because(format!("the system gave no random bytes: {cause}")))?;
         Ok(Self {
-            nodes: Nodes::new(url, key, &options)?,
+            nodes: Arc::new(Nodes::new(url, key, &options)?),
             options,
             joiner: Joiner::default(),
             client_id: format!("{:032x}", u128::from_ne_bytes(client_id)),

@@ -32,6 +32,8 @@ pub struct RemoteOptions {
     /// With several addresses: how long a call waits before it asks whether its node is ready, and then for the
     /// answer. If that node is not and another is, the call moves on. 1 second by default.
     pub hang_check: Duration,
+    /// With several addresses: whether calls move to the node that leads, which is quicker. On by default.
+    pub prefer_leader: bool,
     /// Whether concurrent sends to one queue share requests. On by default; a lone send never waits for company.
     pub join_sends: bool,
     /// The most requests under way at once, not counting waiting leases: 256 by default. Others wait their turn.
@@ -46,6 +48,7 @@ impl Default for RemoteOptions {
             connect_timeout: Duration::from_secs(5),
             request_timeout: Duration::from_secs(30),
             hang_check: Duration::from_secs(1),
+            prefer_leader: true,
             join_sends: true,
             requests_max: 256,
         }

@@ -155,6 +155,10 @@ impl Route {
         Self::new::<Done>(Method::GET, "/v1/backup")
     }
 
+    pub fn standing() -> Self {
+        Self::new::<Done>(Method::GET, "/v1/cluster").pace(Pace::Waits(Duration::ZERO))
+    }
+
     pub fn cluster_status() -> Self {
         Self::new::<Done>(Method::GET, "/v1/cluster/status")
     }
