@@ -121,13 +121,13 @@ impl Files {
     }
 }
 
-/// Locks a stopped node's directory and checks the identity and length of its log, changing nothing. Returns the
-/// folder that holds its rows.
+/// Locks a stopped node's directory and checks its log, changing nothing. Returns the folder that holds its rows.
 pub(crate) fn inspect(path: &Path) -> Result<(Lock, PathBuf), OpenError> {
     let (lock, log) = (Lock::take(path)?, path.join(LOG));
     Identity::read(&log.join(RECORD), &LOG_FORMAT)?;
     if Log::check(&log)? {
         decode_charter(&log.join(CHARTER))?;
+        Log::verify(&log)?;
     }
     let rows = [SEED, NEXT_STATE].into_iter().map(|name| path.join(name)).find(|folder| folder.exists());
     Ok((lock, rows.unwrap_or_else(|| path.join(STATE))))

@@ -3,20 +3,18 @@
 //! A cluster lists each node with the identity of its log. A node that lost its disk has a new one, so it can tell,
 //! before it votes, that it has forgotten what it promised.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use erelong_core::Result;
-use futures_util::future::join_all;
 use openraft::type_config::alias::CommittedLeaderIdOf;
 
 use super::files::{Charter, how_to_replace};
 use super::log::Log;
+use super::neighbours::Reports;
 use super::network::Dialer;
 use super::node::{Node, pauses, stopped_by};
 use super::replica::Place;
-use super::status::Report;
 use super::types::{LogId, Member, Members, Membership, Raft, Types};
 
 const POLL_MAX: Duration = Duration::from_millis(250);
@@ -30,10 +28,11 @@ impl Node {
     /// Starts Raft, as soon as that is safe.
     pub(super) async fn join(self: &Arc<Self>, log: Log) -> Result<&Raft> {
         let charter = match self.charter.get() {
-            Some(charter) => charter,
+            Some(charter) => self.hear_witnesses().await.map(|()| charter)?,
             None => self.find_charter().await?,
         };
-        let is_founding = !charter.founders.is_empty() && !log.has_voted();
+        // Raft stores a vote of term 0 before the first members, and a crash may have come between the two.
+        let is_founding = !charter.founders.is_empty() && log.vote().is_none_or(|vote| vote.leader_id.term == 0);
         let founders = openraft::Membership::from(charter.founders.clone());
         if is_founding {
             self.wait_for_a_majority(charter.founders.len()).await;
@@ -59,7 +58,7 @@ impl Node {
     async fn find_charter(&self) -> Result<&Charter> {
         let mut pause = pauses(POLL_MAX);
         let charter = loop {
-            match self.judge(self.ask_other_voters().await)? {
+            match self.judge(self.ask_others().await)? {
                 Finding::Belongs(charter) => break charter,
                 Finding::Waits(obstacle) => self.wait_because(obstacle),
             }
@@ -73,14 +72,13 @@ impl Node {
     /// An election before this would fail, and the next would come only after a timeout.
     async fn wait_for_a_majority(&self, founders: usize) {
         let mut pause = pauses(POLL_MAX);
-        while self.ask_other_voters().await.values().flatten().filter(|report| report.is_voting).count() < founders / 2
-        {
+        while self.ask_others().await.values().flatten().filter(|report| report.is_voting).count() < founders / 2 {
             self.wait_because("the other voters have yet to join it".into());
             pause().await;
         }
     }
 
-    fn wait_because(&self, obstacle: String) {
+    pub(super) fn wait_because(&self, obstacle: String) {
         let mut known = self.obstacle.lock();
         if *known != obstacle {
             tracing::info!(reason = obstacle, "this node is waiting to join a cluster");
@@ -88,15 +86,7 @@ impl Node {
         }
     }
 
-    async fn ask_other_voters(&self) -> BTreeMap<u64, Result<Report, String>> {
-        let others = self.options.voters.iter().filter(|(id, _)| **id != self.id());
-        join_all(others.map(|(&id, address)| async move { (id, self.ask_report(id, address).await) }))
-            .await
-            .into_iter()
-            .collect()
-    }
-
-    fn judge(&self, mut reports: BTreeMap<u64, Result<Report, String>>) -> Result<Finding> {
+    fn judge(&self, mut reports: Reports) -> Result<Finding> {
         let (node, own) = (self.id(), self.report());
         let mut clusters = reports.values().flatten().filter_map(|report| Some((report.cluster?, &report.members)));
         if let Some((cluster, listed)) = clusters.clone().find_map(|(id, members)| Some((id, members.get(&node)?))) {
@@ -126,7 +116,7 @@ impl Node {
     }
 
     /// Every voter must have answered, which proves its secret and its reader contract.
-    fn judge_founding(&self, reports: BTreeMap<u64, Result<Report, String>>) -> Result<Finding> {
+    fn judge_founding(&self, reports: Reports) -> Result<Finding> {
         let (mut founders, mut seeded) = (Members::new(), Vec::new());
         for (id, report) in reports {
             let report = match report {

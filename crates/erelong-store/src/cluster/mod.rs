@@ -2,10 +2,12 @@
 
 mod compaction;
 mod desk;
+mod elections;
 mod files;
 mod joining;
 pub mod link;
 mod log;
+mod neighbours;
 mod network;
 mod node;
 mod office;
@@ -97,7 +99,9 @@ impl ClusterStore {
     pub async fn state_hash(&self) -> Result<StateHash> {
         let unreadable = |cause: &dyn std::fmt::Display| Code::Unavailable.because(format!("cannot read: {cause}"));
         let (snapshot, place) = self.node.replica.saved().await.map_err(|_| closed())?;
-        let hash = spawn_blocking(move || snapshot.hash()).await.map_err(|_| closed())?;
+        let dump = snapshot.dump();
+        drop(snapshot);
+        let hash = spawn_blocking(move || dump.hash()).await.map_err(|_| closed())?;
         Ok(StateHash { applied: place.applied.map(|id| id.index), hash: hash.map_err(|cause| unreadable(&cause))? })
     }
 
@@ -155,7 +159,7 @@ fn run(
     let log = Log::open(&files.log(), options.log_bytes)?;
     let (replica, ending) = Replica::open(Arc::clone(&files), &options.local)?;
     let outcome = runtime.block_on(async {
-        let node = match Node::start(options, Arc::clone(&files), charter, replica.clone()).await {
+        let node = match Node::start(options, Arc::clone(&files), charter, &log, replica.clone()).await {
             Ok(node) => node,
             Err(refusal) => {
                 replica.order(Order::Stop);

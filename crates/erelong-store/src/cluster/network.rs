@@ -60,8 +60,11 @@ impl Line {
         request: &impl Serialize,
     ) -> Result<T, Unreachable<Types>> {
         let node = self.node.upgrade().ok_or_else(|| Unreachable::from_string("this node has stopped"))?;
-        let is_bulk = matches!(purpose, Purpose::Append | Purpose::Snapshot);
-        let limit = if is_bulk { BULK_TIME_MAX } else { node.options.election_timeout };
+        let limit = match purpose {
+            Purpose::Append | Purpose::Snapshot => BULK_TIME_MAX,
+            Purpose::Vote | Purpose::PreVote => node.options.round_max(),
+            _ => node.options.election_timeout,
+        };
         let reply = node.link.call(self.to, &self.address, purpose, encode(request).into(), limit).await;
         let reply = reply.map_err(|cause| Unreachable::new(&cause))?;
         let reply: Option<T> = postcard::from_bytes(&reply).map_err(|cause| Unreachable::new(&cause))?;

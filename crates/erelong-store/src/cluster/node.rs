@@ -1,6 +1,6 @@
 //! One node from start to stop. All its tasks share a thread, so that a busy program cannot make heartbeats late.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -14,24 +14,28 @@ use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
+use super::ClusterOptions;
 use super::desk::Desk;
 use super::files::{Charter, Files};
 use super::link::Link;
-use super::log::Log;
+use super::log::{Log, Reach, Witness};
 use super::replica::{Ending, Order, Replica};
 use super::transfer::Arrival;
-use super::types::{Members, Raft, Types};
-use super::{ClusterOptions, compaction};
+use super::types::{Members, Membership, Raft, Types};
 use crate::local::inbox::closed;
 use crate::{OpenError, Term};
 
 pub(super) struct Node {
     pub options: ClusterOptions,
     pub files: Arc<Files>,
+    pub reach: Arc<Reach>,
+    pub witness: Witness,
     pub link: Link,
     pub replica: Replica,
     pub runtime: Handle,
     pub charter: OnceLock<Charter>,
+    /// The members as the rows had them at the start.
+    stored_members: Members,
     /// Set once this node is known to belong to its cluster. Until then it neither votes nor stores an entry.
     pub raft: OnceLock<Raft>,
     /// What keeps it from joining, for callers and the log.
@@ -55,8 +59,11 @@ impl Node {
         options: ClusterOptions,
         files: Arc<Files>,
         charter: Option<Charter>,
+        log: &Log,
         replica: Replica,
     ) -> Result<Arc<Self>, OpenError> {
+        let witness = Witness::open(&files.log()).map_err(OpenError::io(&files.log()))?;
+        let (_, place) = replica.saved().await.map_err(OpenError::io(&files.state()))?;
         let (desk, mut link_options) = (Arc::new(Desk::default()), options.link());
         link_options.cluster = charter.as_ref().map(|charter| charter.cluster);
         let address = link_options.listen.clone();
@@ -66,10 +73,13 @@ impl Node {
         let node = Arc::new(Self {
             options,
             files,
+            reach: Arc::clone(&log.reach),
+            witness,
             link,
             replica,
             runtime: Handle::current(),
             charter: charter.map_or_else(OnceLock::new, OnceLock::from),
+            stored_members: members_of(&place.membership),
             raft: OnceLock::new(),
             obstacle: Mutex::new("it is starting".into()),
             spell: watch::Sender::new(None),
@@ -108,15 +118,19 @@ impl Node {
     }
 
     async fn serve(self: &Arc<Self>, log: Log) -> Result<()> {
+        let last_vote = log.vote();
         let Some(joined) = self.closing.run_until_cancelled(self.join(log.clone())).await else { return Ok(()) };
         let raft = joined?;
         let failed = raft.wait(None);
         tokio::select! {
             () = self.hold_office(raft) => Ok(()),
-            never = compaction::compact(raft, &log, &self.options) => match never {},
+            never = self.compact(raft, &log) => match never {},
+            never = self.call_elections(raft, last_vote) => match never {},
+            loss = self.keep_in_touch() => Err(loss),
             _ = failed.metrics(|metrics| metrics.running_state.is_err(), "a failure") => {
                 let cause = self.metrics(|metrics| metrics.running_state.clone().err()).flatten();
-                Err(stopped_by(cause.map_or_else(|| "Raft has ended".to_owned(), |cause| cause.to_string())))
+                let cause = cause.map_or_else(|| "Raft has ended".to_owned(), |cause| cause.to_string());
+                Err(stopped_by(format!("{cause}; check the disk, then start it again")))
             }
         }
     }
@@ -144,11 +158,15 @@ impl Node {
 
     /// Who is in the cluster, as far as this node knows.
     pub fn members(&self) -> Members {
-        let logged = self.metrics(|metrics| -> Members {
-            metrics.membership_config.membership().nodes().map(|(&id, member)| (id, member.clone())).collect()
-        });
+        let logged = self.metrics(|metrics| members_of(&metrics.membership_config)).filter(|it| !it.is_empty());
+        let stored = || Some(self.stored_members.clone()).filter(|members| !members.is_empty());
         let founders = || self.charter.get().map(|charter| charter.founders.clone());
-        logged.filter(|members| !members.is_empty()).or_else(founders).unwrap_or_default()
+        logged.or_else(stored).or_else(founders).unwrap_or_default()
+    }
+
+    /// Empty until Raft runs and knows of any.
+    pub fn voter_ids(&self) -> BTreeSet<u64> {
+        self.metrics(|metrics| metrics.membership_config.membership().voter_ids().collect()).unwrap_or_default()
     }
 
     pub fn address_of(&self, node: u64) -> String {
@@ -160,6 +178,10 @@ impl Node {
     pub async fn on_own_thread<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Option<T> {
         AbortOnDropHandle::new(self.runtime.spawn(work)).await.ok()
     }
+}
+
+fn members_of(stored: &Membership) -> Members {
+    stored.membership().nodes().map(|(&id, member)| (id, member.clone())).collect()
 }
 
 pub(super) fn stopped_by(cause: impl std::fmt::Display) -> Error {

@@ -76,13 +76,15 @@ impl ClusterOptions {
         let timeout = self.election_timeout.as_millis() as u64;
         Config {
             cluster_name: "erelong".into(),
-            // A follower first waits out the leader's lease, which is the maximum, and then a time between these.
+            // The maximum is also the leader's lease, during which a follower votes for nobody else.
             election_timeout_min: timeout / 2,
             election_timeout_max: timeout,
             heartbeat_interval: self.heartbeat().as_millis() as u64,
-            enable_pre_vote: Some(true),
-            // A leader that can send but not hear goes quiet, so that the others can elect.
-            quorum_loss_probe_interval: Some(2 * timeout),
+            // See `elections`.
+            enable_elect: false,
+            enable_leader_restore: Some(false),
+            // This would silence a leader after any hiccup. One that cannot hear is silenced by its links ending.
+            quorum_loss_probe_interval: None,
             broadcast_submitted_on_append: Some(true),
             backoff: Some("50ms".into()),
             // openraft counts entries, and ours range from bytes to megabytes. See `compaction`.
@@ -106,7 +108,7 @@ impl ClusterOptions {
         self.election_timeout * 7 / 2
     }
 
-    /// How long a round waits for nodes that answer heartbeats but do not store it.
+    /// How long a round or a vote waits for nodes that are in touch but do not store it.
     pub(super) fn round_max(&self) -> Duration {
         self.election_timeout * 6
     }

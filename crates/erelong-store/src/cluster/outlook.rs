@@ -19,8 +19,7 @@ impl ClusterStore {
 
     /// The nodes that vote, and where this one calls them.
     pub fn voters(&self) -> BTreeMap<u64, String> {
-        let logged = self.node.metrics(|now| Vec::from_iter(now.membership_config.membership().voter_ids()));
-        match logged.filter(|ids| !ids.is_empty()) {
+        match Some(self.node.voter_ids()).filter(|ids| !ids.is_empty()) {
             Some(ids) => ids.into_iter().map(|id| (id, self.node.address_of(id))).collect(),
             None => self.node.options.voters.clone(),
         }

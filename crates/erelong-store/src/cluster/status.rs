@@ -8,8 +8,9 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::link::{ClusterId, Purpose};
+use super::log::Marks;
 use super::node::Node;
-use super::types::{LogIdentity, Members};
+use super::types::{LogIdentity, Members, Vote};
 use crate::{ClusterStatus, NodeStatus};
 
 /// A hash of all of one node's rows. Nodes that have applied the same entries have the same hash.
@@ -25,6 +26,10 @@ pub struct StateHash {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Report {
     pub log: LogIdentity,
+    /// How far its log is synced.
+    pub reach: u64,
+    /// How far it has seen the others' logs reach.
+    pub witnessed: Marks,
     pub cluster: Option<ClusterId>,
     /// As it was started with.
     pub voters: BTreeSet<u64>,
@@ -34,7 +39,10 @@ pub(super) struct Report {
     pub is_seeded: bool,
     /// Whether Raft runs on it, and will go on running.
     pub is_voting: bool,
+    pub vote: Option<Vote>,
     pub applied: Option<u64>,
+    /// Whether its disk has room for new messages.
+    pub has_room: bool,
     pub obstacle: Option<String>,
 }
 
@@ -43,12 +51,16 @@ impl Node {
         let cluster = self.charter.get().map(|charter| charter.cluster);
         Report {
             log: self.files.log_identity,
+            reach: self.reach.synced(),
+            witnessed: self.witness.marks(),
             cluster,
             voters: self.options.voters.keys().copied().collect(),
             members: self.members(),
             is_seeded: cluster.is_none() && self.files.seed().is_some(),
             is_voting: self.raft.get().is_some() && !self.closing.is_cancelled(),
             applied: self.metrics(|metrics| metrics.last_applied).flatten().map(|id| id.index),
+            vote: self.metrics(|metrics| metrics.vote),
+            has_room: self.replica.shared.has_room(),
             obstacle: self.raft.get().is_none().then(|| self.obstacle.lock().clone()),
         }
     }
@@ -93,7 +105,10 @@ impl Node {
             applied: report.as_ref().ok().and_then(|report| report.applied),
             lag: None,
             clock_offset_micros: if id == self.id() { Some(0) } else { self.link.clock_offsets().remove(&id) },
-            problem: report.map_or_else(Some, |report| report.obstacle),
+            problem: report.map_or_else(Some, |report| {
+                let is_full = || (!report.has_room).then(|| "its disk is nearly full, so sends are refused".into());
+                report.obstacle.or_else(is_full)
+            }),
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use erelong_core::{Caller, Code, Query, Reply, Request, Result, Time, rules};
 use parking_lot::RwLock;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
-use super::disk::Snapshot;
+use super::disk::{Disk, Snapshot};
 use super::format::page::page_of;
 use super::inbox::{self, Inbox};
 use super::job::{Answer, Handover, Job};
@@ -32,6 +33,8 @@ pub(crate) struct Shared {
     pub view: RwLock<Option<View>>,
     pub clock: Clock,
     pub observers: Observers,
+    /// Whether the other nodes of a cluster, which must store whatever this one accepts, have room for new messages.
+    pub others_have_room: AtomicBool,
     pub(super) fell_due: Notify,
     pub(super) loans: Loans,
     large_reads: Arc<Semaphore>,
@@ -53,6 +56,7 @@ impl Shared {
             view: RwLock::new(None),
             clock,
             observers: Observers::default(),
+            others_have_room: true.into(),
             fell_due: Notify::new(),
             loans: Loans::default(),
             large_reads: Arc::new(Semaphore::new(LARGE_READS_MAX)),
@@ -77,6 +81,17 @@ impl Shared {
     pub async fn disk_use(&self, directory: &Path) -> Option<DiskUse> {
         let headroom = self.view.read().as_ref().map(|view| view.headroom);
         DiskUse::of(directory.to_owned(), headroom).await
+    }
+
+    /// Whether the disk had room for new messages at the last commit.
+    #[cfg(feature = "cluster")]
+    pub fn has_room(&self) -> bool {
+        self.view.read().as_ref().is_none_or(|view| view.headroom > 0)
+    }
+
+    /// Whether every copy has room for `bytes` of new messages.
+    pub(super) fn take_room(&self, disk: &mut Disk, bytes: u64) -> bool {
+        self.others_have_room.load(Ordering::Relaxed) && disk.has_room(bytes)
     }
 
     /// Leaves readers without a snapshot, so that the disk can close.

@@ -168,7 +168,7 @@ impl Writer {
         }
         self.has_served = true;
         let new_bytes = job.request.command().new_bytes() as u64;
-        let has_room = new_bytes == 0 || disk.has_room(new_bytes);
+        let has_room = new_bytes == 0 || self.shared.take_room(disk, new_bytes);
         let applied = machine.apply(&job.request, job.progress.take(), has_room)?;
         if applied.is_ok() && job.request.command().may_revoke() {
             self.retry_waiters();

@@ -105,3 +105,24 @@ async fn a_round_that_no_quorum_stored_leaves_no_trace_on_its_leader() {
     assert_eq!(texts(&*trio.nodes[&old]).await, ["kept"]);
     assert_equal_rows(trio.nodes.values()).await;
 }
+
+#[tokio::test]
+async fn a_leader_that_comes_back_does_not_depose_its_successor() {
+    async fn is_undisturbed() -> bool {
+        let mut trio = Trio::running(BRISK).await;
+        // Of two candidates in one term, the one with the higher id prevails.
+        while let leader @ (1 | 2) = trio.leader().await {
+            trio.close(leader).await;
+            trio.open([leader]).await;
+        }
+        trio.nodes.remove(&3);
+        send(&*trio.nodes[&1], "while it is away").await;
+        let term = trio.nodes[&1].status().await.unwrap().term;
+
+        trio.open([3]).await;
+        assert_equal_rows(trio.nodes.values()).await;
+        trio.nodes[&3].status().await.unwrap().term == term
+    }
+    // A loaded machine may cause an election of its own.
+    assert!(is_undisturbed().await || is_undisturbed().await || is_undisturbed().await);
+}

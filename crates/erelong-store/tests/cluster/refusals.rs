@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use erelong_store::{Clock, LocalStore, OpenError};
+use erelong_store::{Clock, LocalStore, OpenError, Store, check};
 
-use crate::calls::send;
-use crate::trio::{PATIENT, Trio, assert_equal_rows, files_in};
+use crate::calls::{send, texts};
+use crate::trio::{PATIENT, Trio, assert_equal_rows, eventually, files_in};
 
 /// Node 1 has taken part in a cluster, and all have stopped.
 async fn stopped_cluster() -> Trio {
@@ -96,9 +97,44 @@ async fn a_log_that_lost_or_garbled_what_it_synced_is_refused() {
         assert_names_the_cure(&trio.try_open(1).await.unwrap_err());
         assert!(fs::read(&chunk).unwrap() == damaged, "the log was cut after damage at {offset}");
     }
+    let before = files_in(&trio.directory(1));
+    let found = check(trio.directory(1), |_, _| {}).unwrap_err();
+    assert!(matches!(&found, OpenError::Damaged { file, .. } if *file == log.join("chunks")), "{found}");
+    assert!(files_in(&trio.directory(1)) == before);
     fs::write(&chunk, original).unwrap();
 
+    assert_eq!(check(trio.directory(1), |_, _| {}).unwrap().messages, 3);
     trio.try_open(1).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_node_on_an_older_copy_of_its_directory_stays_out() {
+    let mut trio = stopped_cluster().await;
+    let (directory, copy) = (trio.directory(2), trio.directory(0));
+    assert!(Command::new("cp").arg("-R").args([&directory, &copy]).status().unwrap().success());
+    trio.open([2, 3, 1]).await;
+    let witness = trio.directory(3).join("log/witness");
+    let seen = || fs::read(&witness).unwrap();
+    send(&*trio.nodes[&2], "four").await;
+    assert_equal_rows(trio.nodes.values()).await;
+    // Each change follows a new question to the others, so the third has an answer that came after the send.
+    for text in ["five", "six", "seven"] {
+        let before = seen();
+        send(&*trio.nodes[&2], text).await;
+        eventually("node 3 to hear of it", async || (seen() != before).then_some(())).await;
+    }
+    trio.nodes.clear();
+    fs::remove_dir_all(&directory).unwrap();
+    fs::rename(&copy, &directory).unwrap();
+
+    // The leader is down, and the node that knows has only its file to go by.
+    trio.open([2, 3]).await;
+    let failure = trio.nodes.remove(&2).unwrap().stopped().await.unwrap_err();
+    assert!(failure.detail.contains("an older copy") && failure.detail.contains("cluster replace"), "{failure}");
+    assert_names_the_cure(&trio.try_open(2).await.unwrap_err());
+
+    trio.open([1]).await;
+    assert_eq!(texts(&*trio.nodes[&3]).await.len(), 7);
 }
 
 #[tokio::test]

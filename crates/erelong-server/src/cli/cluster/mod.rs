@@ -58,8 +58,11 @@ async fn show(connection: &Connection) -> Result<()> {
     let (_, status) = connection.first_call(async |erelong| erelong.cluster_status().await).await?;
     output::line(if connection.json { text::json(&serde_json::to_string(&status)?) } else { described(&status) })?;
     ensure!(status.leader.is_some(), "node {} knows of no leader; a majority must be up and in touch", status.node);
-    let absent = Vec::from_iter(status.voters.iter().filter(|node| node.problem.is_some()).map(|it| it.id.to_string()));
-    ensure!(absent.is_empty(), "not taking part: node {}; start it again, or replace it", absent.join(", node "));
+    let troubles = Vec::from_iter(status.voters.iter().filter_map(|node| match node.problem.as_deref()? {
+        problem if node.reachable => Some(format!("node {}: {}", node.id, text::line(problem))),
+        _ => Some(format!("node {} is down; start it again, or replace it", node.id)),
+    }));
+    ensure!(troubles.is_empty(), "{}", troubles.join(". "));
     Ok(())
 }
 

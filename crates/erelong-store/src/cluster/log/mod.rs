@@ -2,6 +2,7 @@
 
 mod coded;
 mod reach;
+mod witness;
 
 use std::fmt::Debug;
 use std::io;
@@ -20,10 +21,12 @@ use raft_log::{RaftLog, Segment};
 use tokio::sync::oneshot;
 
 use self::coded::Coded;
-use self::reach::Reach;
+pub(super) use self::reach::Reach;
+pub(super) use self::witness::{Marks, Witness};
 use super::types::{Entry, LogId, Types, Vote, bytes_of};
 use crate::OpenError;
 use crate::local::disk::directory::create_private;
+use crate::local::disk::inspect::{mirror, private_temporary_folder};
 
 const CHUNKS: &str = "chunks";
 const CHUNK_BYTES_MAX: u64 = 16 << 20;
@@ -34,7 +37,9 @@ const READ_BYTES_MAX: usize = 4 << 20;
 #[derive(Clone)]
 pub(super) struct Log {
     chunks: Arc<RwLock<RaftLog<Stored>>>,
-    reach: Arc<Reach>,
+    pub reach: Arc<Reach>,
+    /// The log shrinks by this much at a time.
+    pub chunk_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -77,11 +82,12 @@ impl Log {
 
     /// `keep_bytes` is how much compaction will leave, which it can do only to the nearest chunk.
     pub fn open(folder: &Path, keep_bytes: u64) -> Result<Self, OpenError> {
-        let chunks = folder.join(CHUNKS);
+        let (chunks, reach) = (folder.join(CHUNKS), Reach::open(folder)?);
         let not_text = || OpenError::Refused(format!("{} is not UTF-8; choose another directory", chunks.display()));
         let mut config = raft_log::Config::new(chunks.to_str().ok_or_else(not_text)?);
         config.log_cache_capacity = Some(CHUNK_BYTES_MAX as usize);
-        config.wal.chunk_max_size = Some((keep_bytes / 4).clamp(1024, CHUNK_BYTES_MAX) as usize);
+        let chunk_bytes = (keep_bytes / 4).clamp(1024, CHUNK_BYTES_MAX);
+        config.wal.chunk_max_size = Some(chunk_bytes as usize);
         config.wal.read_buffer_size = Some(1 << 20);
         // The leader proposes one round at a time, so there is never a second write worth waiting for.
         config.wal.flush_batch_wait = Some(Duration::ZERO);
@@ -93,11 +99,21 @@ impl Log {
         })?;
         // Opening cuts off what looks like a torn write.
         Reach::check(folder)?;
-        Ok(Self { chunks: Arc::new(RwLock::new(opened)), reach: Arc::new(Reach::open(folder)?) })
+        Ok(Self { chunks: Arc::new(RwLock::new(opened)), reach: Arc::new(reach), chunk_bytes })
     }
 
-    pub fn has_voted(&self) -> bool {
-        self.chunks.read().log_state().vote().is_some()
+    /// Reads every record of a stopped node's log. Opening may cut a file, so it opens a copy.
+    pub fn verify(folder: &Path) -> Result<(), OpenError> {
+        let copy = private_temporary_folder()?;
+        mirror(folder, copy.path()).map_err(OpenError::io(folder))?;
+        match Self::open(copy.path(), 0) {
+            Err(OpenError::Damaged { cause, .. }) => Err(OpenError::damaged(&folder.join(CHUNKS), cause)),
+            opened => opened.map(drop),
+        }
+    }
+
+    pub fn vote(&self) -> Option<Vote> {
+        self.chunks.read().log_state().vote().map(|vote| vote.0)
     }
 
     /// The last entry that can be purged with at least `bytes` of log left after it.
@@ -181,7 +197,7 @@ impl RaftLogReader<Types> for Log {
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
-        Ok(self.chunks.read().log_state().vote().map(|vote| vote.0))
+        Ok(self.vote())
     }
 }
 

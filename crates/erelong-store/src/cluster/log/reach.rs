@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use raft_log::chunked_wal;
 
@@ -16,7 +17,12 @@ use crate::local::disk::identity::write_whole;
 const FILE: &str = "reach";
 
 /// An offset in the log and its complement. It needs no sync: a mark that lags only asks less of the next start.
-pub(super) struct Reach(File);
+pub(in crate::cluster) struct Reach {
+    file: File,
+    synced: AtomicU64,
+    /// Where the chunks ended at the start, which may be past the mark.
+    found: u64,
+}
 
 impl Reach {
     pub fn create(folder: &Path) -> io::Result<()> {
@@ -24,12 +30,30 @@ impl Reach {
     }
 
     pub fn open(folder: &Path) -> Result<Self, OpenError> {
-        let file = folder.join(FILE);
-        File::options().write(true).open(&file).map(Self).map_err(OpenError::required(&file))
+        let (path, chunks, synced) = (folder.join(FILE), folder.join(super::CHUNKS), Self::check(folder)?.into());
+        let file = File::options().write(true).open(&path).map_err(OpenError::required(&path))?;
+        Ok(Self { file, synced, found: end_of_chunks(&chunks).map_err(OpenError::required(&chunks))? })
     }
 
     pub fn note(&self, offset: u64) {
-        _ = self.0.write_all_at(encode(offset).as_flattened(), 0);
+        if self.synced.fetch_max(offset, Ordering::Relaxed) < offset {
+            _ = self.file.write_all_at(encode(offset).as_flattened(), 0);
+        }
+    }
+
+    /// What no crash can take away, and so what other nodes may hold this one to.
+    pub fn synced(&self) -> u64 {
+        self.synced.load(Ordering::Relaxed)
+    }
+
+    pub fn covers(&self, offset: u64) -> bool {
+        offset <= self.synced().max(self.found)
+    }
+
+    /// Makes every later start ask for `offset`, which the log has lost.
+    pub fn insist_on(&self, offset: u64) {
+        self.note(offset);
+        _ = self.file.sync_data();
     }
 
     /// Checks that the chunks reach the mark, and returns it. It changes nothing.

@@ -33,9 +33,7 @@ impl Inspection {
         scan(&directory.folder)?;
         manifest::verify_contents(&directory.folder, progress)?;
 
-        let private = Permissions::from_mode(0o700);
-        let stand_in = tempfile::Builder::new().prefix("erelong-check-").permissions(private).tempdir();
-        let stand_in = stand_in.map_err(OpenError::io(&std::env::temp_dir()))?;
+        let stand_in = private_temporary_folder()?;
         let folder = stand_in.path();
         mirror(&directory.folder, folder).map_err(OpenError::io(folder))?;
         scan(folder)?.cut_tail()?;
@@ -46,7 +44,12 @@ impl Inspection {
     }
 }
 
-fn mirror(folder: &Path, copy: &Path) -> io::Result<()> {
+pub(crate) fn private_temporary_folder() -> Result<TempDir, OpenError> {
+    let folder = tempfile::Builder::new().prefix("erelong-check-").permissions(Permissions::from_mode(0o700)).tempdir();
+    folder.map_err(OpenError::io(&std::env::temp_dir()))
+}
+
+pub(crate) fn mirror(folder: &Path, copy: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let name = entry?.file_name();
         let (from, to) = (folder.join(&name), copy.join(&name));

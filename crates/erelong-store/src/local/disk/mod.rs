@@ -8,7 +8,7 @@ mod error;
 mod fields;
 mod flusher;
 pub(crate) mod identity;
-mod inspect;
+pub(crate) mod inspect;
 mod journal;
 mod manifest;
 mod options;

@@ -8,29 +8,26 @@ mod load;
 mod read;
 mod write;
 
-use xxhash_rust::xxh3::Xxh3Default;
-
 pub(crate) use self::frame::MAGIC;
 pub(crate) use self::load::{Builder, Loader};
 pub(crate) use self::read::{Decoder, DumpError};
 pub(super) use self::write::Dumps;
 use super::{DiskError, Slice, Snapshot, Space};
 
-impl Snapshot {
-    /// A hash of the rows that [`dump`](Self::dump) yields. It does not depend on how they were batched, flushed or
-    /// compacted, so it is equal on replicas. It reads the whole store.
-    pub fn hash(&self) -> Result<u128, DiskError> {
-        let mut hash = Xxh3Default::new();
-        for space in Space::ALL {
-            for row in self.rows_from(space, &[]) {
-                let (key, value) = row?;
-                hash.update(&[space as u8]);
-                frame::row_parts(&key, &value, |part| hash.update(part));
-            }
+#[cfg(any(test, feature = "cluster"))]
+impl write::Dump {
+    /// A hash of all the rows. It does not depend on how they were batched, flushed or compacted, so it is equal on
+    /// replicas.
+    pub fn hash(self) -> Result<u128, DiskError> {
+        let mut hash = xxhash_rust::xxh3::Xxh3Default::new();
+        for frame in self {
+            hash.update(&frame?);
         }
         Ok(hash.digest128())
     }
+}
 
+impl Snapshot {
     /// The rows of `space` from the key `from` to its end.
     pub fn rows_from(
         &self,

@@ -46,7 +46,7 @@ fn a_loaded_store_has_the_same_rows_and_goes_on_like_any_other() {
     load(&target, frames.concat().chunks(70_001)).unwrap();
     let mut copy = target.open();
     assert!(rows(&copy) == rows(&disk));
-    assert_eq!(copy.snapshot().hash(), disk.snapshot().hash());
+    assert_eq!(copy.snapshot().dump().hash(), disk.snapshot().dump().hash());
 
     for disk in [&mut disk, &mut copy] {
         disk.commit(Space::ALL.map(|space| delete(space, "one")).into_iter().chain(everywhere("two!"))).unwrap();
@@ -74,10 +74,10 @@ fn the_hash_follows_the_rows_and_not_their_history() {
     let [mut one, mut other] = sites.each_ref().map(Site::open);
     one.commit([put(Space::Pages, "a", "bc"), put(Space::Keys, "d", "")]).unwrap();
     other.commit([put(Space::Keys, "d", ""), put(Space::Pages, "ab", "c")]).unwrap();
-    assert_ne!(one.snapshot().hash(), other.snapshot().hash());
+    assert_ne!(one.snapshot().dump().hash(), other.snapshot().dump().hash());
 
     other.commit([delete(Space::Pages, "ab"), put(Space::Pages, "a", "bc")]).unwrap();
-    assert_eq!(one.snapshot().hash(), other.snapshot().hash());
+    assert_eq!(one.snapshot().dump().hash(), other.snapshot().dump().hash());
 }
 
 #[test]
