@@ -71,9 +71,9 @@ pub fn with_a_false_clock(launch: Launch) -> Launch {
         .file("offset", "+0h")
 }
 
-pub fn set_offset(server: &Server, hours: i32) {
+pub fn set_offset(server: &Server, minutes: i32) {
     let draft = server.folder().join("offset.new");
-    fs::write(&draft, format!("{hours:+}h")).unwrap();
+    fs::write(&draft, format!("{minutes:+}m")).unwrap();
     fs::rename(draft, server.folder().join("offset")).unwrap();
 }
 
@@ -81,7 +81,7 @@ pub fn set_offset(server: &Server, hours: i32) {
 #[ignore = "needs faketime"]
 fn a_jump_of_the_system_clock_strands_nothing() {
     let mut server = with_a_false_clock(Server::launch()).start();
-    jump_forward_and_back(&mut server, |server, _, hours| set_offset(server, hours), |_| {});
+    jump_forward_and_back(&mut server, |server, _, hours| set_offset(server, 60 * hours), |_| {});
     assert!(server.stop().success());
 }
 
@@ -95,7 +95,7 @@ fn a_waiting_worker_notices_that_the_system_clock_has_jumped_past_a_due_time() {
     waiting.send("POST", "/v1/queues/work/lease", r#"{"wait": "60s"}"#).unwrap();
     assert!(recorder.lease(1, HOUR).is_empty());
 
-    set_offset(&server, 2);
+    set_offset(&server, 120);
     // The message is taken long before the wait would have ended by itself.
     let jumped_at = recorder.now();
     wait_for("the lease", || (recorder.try_list()?[0].attempts == 1).then_some(()));

@@ -24,7 +24,7 @@ fn on_small_disk(mebibytes: u32) -> (Server, PathBuf) {
 }
 
 /// Takes all the free space, as another program might.
-fn fill(disk: &Path) {
+pub fn fill(disk: &Path) {
     let mut filler = File::options().append(true).create(true).open(disk.join("filler")).unwrap();
     let failure = std::iter::repeat_with(|| filler.write_all(&[0; 1 << 16])).find_map(Result::err).unwrap();
     assert_eq!(failure.kind(), ErrorKind::StorageFull);

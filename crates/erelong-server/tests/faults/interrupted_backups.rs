@@ -33,7 +33,7 @@ fn backed_up(megabytes: usize) -> (Server, Recorder) {
 }
 
 /// Starts `backup saved` through a proxy that passes on the first 2 MB and then stalls. `release` ends the stall.
-fn stalled_backup(server: &Server) -> (Child, impl FnOnce() + use<>) {
+pub fn stalled_backup(server: &Server) -> (Child, impl FnOnce() + use<>) {
     let (listener, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.address());
     let url = format!("http://{}", listener.local_addr().unwrap());
     let (stalled, stall) = std::sync::mpsc::channel();

@@ -11,6 +11,7 @@ use crate::support::wait_until;
 #[test]
 fn a_node_that_returns_with_an_empty_disk_cannot_vote_a_write_away() {
     let mut cluster = Cluster::start();
+    let traffic = Traffic::start(&cluster);
     let leader = cluster.leader();
     let [emptied, behind] = others(leader);
     let recorder = Recorder::new(cluster.http(leader), "work");
@@ -33,6 +34,7 @@ fn a_node_that_returns_with_an_empty_disk_cannot_vote_a_write_away() {
     cluster.wait_ready([leader, behind]);
     assert!(!cluster.is_ready(emptied));
     through_the_rest.verdict().assert_sound();
+    traffic.check_through([leader, behind].map(|node| cluster.http(node)));
 }
 
 #[test]
@@ -42,12 +44,16 @@ fn kills_at_either_end_of_a_snapshot_transfer_leave_no_mix() {
     let [behind, _] = others(cluster.leader());
     cluster.node(behind).kill();
     let bulk = Recorder::new(cluster.http(cluster.leader_of(others(behind))), "bulk");
-    for _ in 0..24 {
+    for _ in 0..12 {
         bulk.insist(500_000);
     }
-    // The leader keeps its log for a follower until it has not heard from it for a few seconds, and says nothing
-    // when it lets go. A node that returned sooner would need no snapshot.
-    std::thread::sleep(std::time::Duration::from_secs(10));
+    // The leader keeps its log for a follower that it has heard from lately, which would then need no snapshot.
+    wait_until("both logs to be compacted", || {
+        others(behind).into_iter().all(|node| {
+            let chunks = fs::read_dir(cluster.node(node).data().join("log/chunks")).unwrap().flatten();
+            chunks.filter_map(|chunk| chunk.metadata().ok()).map(|chunk| chunk.len()).sum::<u64>() < 2_500_000
+        })
+    });
 
     for kills_the_sender in [false, true] {
         cluster.network.isolate_after(behind, 3_000_000);

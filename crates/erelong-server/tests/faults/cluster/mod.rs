@@ -5,6 +5,7 @@ mod nodes;
 mod traffic;
 
 mod clocks;
+mod full_disks;
 mod kills;
 mod lost_disks;
 mod operating;
@@ -12,5 +13,6 @@ mod partitions;
 mod repeats;
 mod sagas;
 mod schedules;
+mod slowness;
 mod starting;
 mod strangers;

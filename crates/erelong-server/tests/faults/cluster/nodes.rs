@@ -1,9 +1,9 @@
 //! Three `erelong serve` processes that make one cluster, on a network that the test controls.
 
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 
 use erelong::{Erelong, RemoteOptions};
-use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 use tokio::net::TcpSocket;
 
 use super::network::Network;
@@ -18,8 +18,10 @@ pub fn others(node: usize) -> [usize; 2] {
     [node % 3 + 1, (node + 1) % 3 + 1]
 }
 
-/// Tests take turns. Nodes that starve each other of processor time hold one election after another.
-static TURN: ReentrantMutex<()> = ReentrantMutex::new(());
+/// The file in which the log of the node in `data` begins.
+pub fn first_chunk(data: &Path) -> PathBuf {
+    data.join("log/chunks/r-00_000_000_000_000_000_000.wal")
+}
 
 pub struct Cluster {
     servers: Vec<Server>,
@@ -28,7 +30,7 @@ pub struct Cluster {
     pub voters: [SocketAddr; 3],
     /// Each node's ports for clients and for nodes. They stay bound, so that no other test takes one while it is down.
     ports: [[TcpSocket; 2]; 3],
-    _turn: ReentrantMutexGuard<'static, ()>,
+    pub has_manual_clock: bool,
 }
 
 impl Cluster {
@@ -37,7 +39,7 @@ impl Cluster {
     }
 
     pub fn manual() -> Self {
-        Self::with(|_, launch| launch.manual_clock())
+        Self { has_manual_clock: true, ..Self::with(|_, launch| launch.manual_clock()) }
     }
 
     /// Starts the three at once, each as `adjust` says, and waits until all are ready.
@@ -57,7 +59,6 @@ impl Cluster {
 
     /// `set_up` is given a node's id, the list of voters, and where that node must listen for the others.
     pub fn launch(set_up: impl Fn(usize, &str, SocketAddr, Launch) -> Launch) -> Self {
-        let _turn = TURN.lock();
         let (network, ports) = (Network::new(), ALL.map(|_| [reserve(), reserve()]));
         let addresses = |node: usize| ports[node - 1].each_ref().map(|socket| socket.local_addr().unwrap());
         let voters = ALL.map(|node| network.expose(node, addresses(node)[1]));
@@ -66,7 +67,7 @@ impl Cluster {
             let [for_clients, for_nodes] = addresses(node);
             set_up(node, &list, for_nodes, Server::launch().listen(for_clients)).spawn()
         });
-        Self { servers: servers.into(), network, voters, ports, _turn }
+        Self { servers: servers.into(), network, voters, ports, has_manual_clock: false }
     }
 
     pub fn node(&mut self, node: usize) -> &mut Server {
@@ -121,6 +122,12 @@ impl Cluster {
         reply.json()["leader"].as_u64().map(|leader| leader as usize)
     }
 
+    /// It rises with each election.
+    pub fn term(&self) -> u64 {
+        let status = || Some(self.http(self.leader()).get("/v1/cluster/status")).filter(|reply| reply.status == 200);
+        wait_for("the cluster's status", status).json()["term"].as_u64().unwrap()
+    }
+
     pub fn address(&self, node: usize) -> SocketAddr {
         self.ports[node - 1][0].local_addr().unwrap()
     }
@@ -134,10 +141,14 @@ impl Cluster {
         format!("http://{}", self.address(node))
     }
 
-    /// The library's client of all three, which asks `first` first.
+    /// The library's client of all three, which asks `first` for as long as that answers.
     pub fn client(&self, first: usize) -> Erelong {
+        self.client_with(first, RemoteOptions { prefer_leader: false, ..RemoteOptions::default() })
+    }
+
+    pub fn client_with(&self, first: usize, options: RemoteOptions) -> Erelong {
         let [second, third] = others(first);
-        let options = RemoteOptions { retry_deadline: PATIENCE, ..RemoteOptions::default() };
+        let options = RemoteOptions { retry_deadline: PATIENCE, ..options };
         Erelong::connect_to_any([first, second, third].map(|node| self.url(node)), KEY, options).unwrap()
     }
 }

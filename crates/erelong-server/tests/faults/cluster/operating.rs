@@ -6,6 +6,8 @@ use std::process::Output;
 use serde_json::{Value, json};
 
 use super::nodes::{ALL, Cluster, KEY, SECRET, others, reserve};
+use super::traffic::Traffic;
+use crate::interrupted_backups::stalled_backup;
 use crate::recorder::Recorder;
 use crate::support::{BINARY, Server, wait_until};
 
@@ -52,6 +54,28 @@ fn one_node_grows_to_three_by_backup_and_restore_and_shrinks_again() {
 }
 
 #[test]
+fn a_backup_whose_node_dies_leaves_no_file_and_the_next_node_gives_a_whole_one() {
+    let mut cluster = Cluster::start();
+    let (traffic, recorder) = (Traffic::start(&cluster), Recorder::new(cluster.http(1), "work"));
+    (0..6).for_each(|_| recorder.insist(500_000));
+    let leader = cluster.leader();
+
+    let (mut backup, release) = stalled_backup(cluster.node(leader));
+    cluster.node(leader).kill();
+    release();
+    assert_eq!(backup.wait().unwrap().code(), Some(1));
+    assert!(!cluster.node(leader).folder().join("saved").exists());
+
+    let heir = cluster.leader_of(others(leader));
+    wait_until("a backup", || erelong(cluster.node(heir), "backup saved").status.success());
+    traffic.check_through(others(leader).map(|node| cluster.http(node)));
+    run(cluster.node(heir), "restore saved --data new");
+    run(cluster.node(heir), "check --data new");
+    let new = Server::launch().data(cluster.node(heir).folder().join("new")).env("ERELONG_ADMIN_KEY", KEY).start();
+    recorder.through(new.client()).verdict().assert_sound();
+}
+
+#[test]
 fn a_node_of_the_old_cluster_has_no_place_in_a_restored_one() {
     let mut old = Cluster::start();
     let recorder = Recorder::new(old.http(1), "work");
@@ -78,6 +102,7 @@ fn a_lost_node_is_shown_and_replaced() {
     let mut cluster = Cluster::start();
     let recorder = Recorder::new(cluster.http(1), "work");
     wait_until("a send", || recorder.offer(1000));
+    let traffic = Traffic::start(&cluster);
     wait_until("all to be well", || erelong(cluster.node(1), "cluster").status.success());
     let status: Value = serde_json::from_slice(&erelong(cluster.node(1), "cluster --json").stdout).unwrap();
     assert!(each(&status, "clock_offset_micros").as_array().unwrap().iter().any(Value::is_i64), "{status}");
@@ -101,6 +126,7 @@ fn a_lost_node_is_shown_and_replaced() {
     }
     assert!(fourth.wait_ready());
     assert_eq!(each(&fourth.client().get("/v1/cluster/status").ok(), "id"), json!([1, 2, 4]));
+    traffic.check_through([cluster.http(1), fourth.client()]);
 
     // With one more gone, there is a majority only if the new node counts.
     cluster.node(1).kill();

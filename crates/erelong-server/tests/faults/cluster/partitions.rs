@@ -39,6 +39,7 @@ fn a_leader_that_is_cut_off_acknowledges_nothing_and_serves_no_stale_read() {
 #[test]
 fn without_a_quorum_each_request_gets_the_right_503_in_time() {
     let mut cluster = Cluster::start();
+    let traffic = Traffic::start(&cluster);
     let leader = cluster.leader();
     let recorder = Recorder::new(cluster.http(leader), "work");
     recorder.insist(0);
@@ -69,6 +70,7 @@ fn without_a_quorum_each_request_gets_the_right_503_in_time() {
     cluster.network.heal();
     cluster.wait_ready(ALL);
     recorder.verdict().assert_sound();
+    traffic.check(&cluster);
 }
 
 #[test]
@@ -110,7 +112,7 @@ fn a_follower_whose_links_flap_causes_no_run_of_elections() {
         let ends = move |from, to| from == flapping && (is_alone || to == leader);
         cluster.network.hold(move |hop| ends(hop.from, hop.to) || ends(hop.to, hop.from));
         // Longer than a follower waits for its leader.
-        sleep(Duration::from_millis(1700));
+        sleep(Duration::from_millis(1400));
         cluster.network.heal();
         traffic.wait_for_progress();
         leaders.push(cluster.leader());

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use erelong::{Code, Erelong, RemoteOptions};
 
-use super::nodes::{Cluster, KEY, call};
+use super::nodes::{Cluster, KEY, call, others};
+use super::traffic::Traffic;
 use crate::lost_replies::lossy_way_to;
 
 #[test]
 fn a_write_repeated_after_a_lost_reply_and_a_failover_has_one_effect() {
     let mut cluster = Cluster::start();
+    let traffic = Traffic::start(&cluster);
     let leader = cluster.leader();
     let once = RemoteOptions { retry_deadline: Duration::ZERO, ..RemoteOptions::default() };
     let lossy = Erelong::connect_with(format!("http://{}", lossy_way_to(cluster.address(leader))), KEY, once);
@@ -24,22 +26,24 @@ fn a_write_repeated_after_a_lost_reply_and_a_failover_has_one_effect() {
     assert_eq!(send(&client, 1).unwrap().id, first[0].id);
     assert_eq!(send(&client, 2).unwrap_err().code, Code::IdempotencyMismatch);
     assert_eq!((first.len(), call(work.info()).unwrap().counts.pending), (1, 0));
+    traffic.check_through(others(leader).map(|node| cluster.http(node)));
 }
 
 #[test]
 fn a_worker_that_outlives_its_lease_is_stale_under_the_next_leader() {
     let mut cluster = Cluster::manual();
-    let (client, minute) = (cluster.client(1), Duration::from_mins(1));
+    let (traffic, client, length) = (Traffic::start(&cluster), cluster.client(1), Duration::from_mins(20));
     let work = client.queue("work").unwrap();
     call(work.send(&1)).unwrap();
-    let late = call(work.lease(1).hold_for(minute)).unwrap().remove(0);
+    let late = call(work.lease(1).hold_for(length)).unwrap().remove(0);
 
     cluster.fail_over();
     assert!(call(work.lease(1)).unwrap().is_empty(), "the lease outlasts its leader");
-    call(client.advance_clock(minute)).unwrap();
-    let current = call(work.lease(1).hold_for(minute)).unwrap().remove(0);
+    call(client.advance_clock(length)).unwrap();
+    let current = call(work.lease(1).hold_for(length)).unwrap().remove(0);
     cluster.fail_over();
 
     assert_eq!(call(work.complete(&late)).unwrap_err().code, Code::StaleLease);
     assert_eq!(call(work.complete(&current)), Ok(()));
+    traffic.check(&cluster);
 }

@@ -1,10 +1,12 @@
 //! Setting a cluster up: flags, the config file, TLS and the admin key.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 
 use serde_json::json;
+use tempfile::TempDir;
 
-use super::nodes::{ALL, Cluster, KEY, SECRET, call};
+use super::nodes::{ALL, Cluster, KEY, SECRET, call, first_chunk};
 use crate::support::{Client, Launch, Server, wait_for};
 
 #[test]
@@ -42,6 +44,27 @@ fn nodes_that_start_one_after_another_wait_for_all_and_make_one_admin_key() {
     for node in ALL {
         let admin = Client::new(cluster.address(node)).with_key(key.trim()).get("/v1/principals/admin").ok();
         assert_eq!(admin["keys"].as_array().unwrap().len(), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_founder_that_is_killed_at_any_of_its_first_writes_still_founds_the_cluster() {
+    for nth in 1..=3 {
+        let data = TempDir::new().unwrap();
+        let log = first_chunk(&data.path().canonicalize().unwrap());
+        let inject = format!("inject=fdatasync:signal=KILL:when={nth}");
+        let strace =
+            ["strace", "-f", "-o", "trace", "-e", "trace=fdatasync", "-e", &inject, "-P", log.to_str().unwrap()];
+        let mut cluster = Cluster::spawn(|node, launch| {
+            let launch = launch.env("ERELONG_ADMIN_KEY", KEY);
+            if node == 1 { launch.data(data.path()).wrapper(strace) } else { launch }
+        });
+        assert_eq!(cluster.node(1).wait().signal(), Some(9));
+
+        cluster.node(1).launch = cluster.node(1).launch.clone().wrapper([""; 0]);
+        cluster.node(1).respawn();
+        cluster.wait_ready(ALL);
     }
 }
 

@@ -3,8 +3,8 @@
 use std::fs;
 
 use super::nodes::{ALL, Cluster, SECRET, others};
+use super::traffic::Traffic;
 use crate::files::{Image, edit, refusal};
-use crate::recorder::Recorder;
 use crate::support::Server;
 
 #[test]
@@ -12,7 +12,7 @@ fn a_node_with_another_secret_or_from_another_cluster_is_refused_and_the_rest_go
     let mut foreign = Cluster::start();
     ALL.into_iter().for_each(|node| foreign.node(node).kill());
     let mut cluster = Cluster::start();
-    let recorder = Recorder::new(cluster.http(1), "work");
+    let traffic = Traffic::start(&cluster);
     let own = cluster.node(3).launch.clone();
 
     for (launch, reason) in [
@@ -26,20 +26,19 @@ fn a_node_with_another_secret_or_from_another_cluster_is_refused_and_the_rest_go
         cluster.node(leader).wait_for_log(reason);
         cluster.node(3).wait_for_log(reason);
         assert!(!cluster.is_ready(3));
-        recorder.insist(0);
+        traffic.wait_for_progress();
     }
 
     cluster.node(3).kill();
     cluster.node(3).launch = own;
     cluster.restart([3]);
-    recorder.through(cluster.http(3)).verdict().assert_sound();
+    traffic.check(&cluster);
 }
 
 #[test]
 fn a_log_or_a_state_of_another_format_is_refused_untouched() {
     let mut cluster = Cluster::start();
-    let recorder = Recorder::new(cluster.http(3), "work");
-    recorder.insist(0);
+    let traffic = Traffic::start(&cluster);
     let server = cluster.node(3);
     server.kill();
     let image = Image::of(server);
@@ -57,13 +56,13 @@ fn a_log_or_a_state_of_another_format_is_refused_untouched() {
         }
     }
     cluster.restart([3]);
-    recorder.verdict().assert_sound();
+    traffic.check(&cluster);
 }
 
 #[test]
 fn a_directory_serves_only_its_own_node_and_one_process() {
     let mut cluster = Cluster::start();
-    let data = cluster.node(3).data();
+    let (traffic, data) = (Traffic::start(&cluster), cluster.node(3).data());
     let voters = ALL.map(|id| format!("{id}={}", cluster.voters[id - 1])).join(",");
     let as_node = |node: &str| {
         let flags = ["--node", node, "--cluster", &voters, "--cluster-listen", "127.0.0.1:0"];
@@ -79,6 +78,7 @@ fn a_directory_serves_only_its_own_node_and_one_process() {
     let log = Server::launch().data(&data).refused();
     assert!(log.contains("cluster"), "{log}");
     assert!(Image::of(cluster.node(3)) == before);
+    traffic.check_through(others(3).map(|node| cluster.http(node)));
 
     let mut single = Server::start();
     single.kill();

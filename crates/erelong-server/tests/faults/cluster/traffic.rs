@@ -1,13 +1,14 @@
 //! Messages and sagas through the library's client, starting at each node, all written down for the checker.
 //!
-//! The clients have every address and much patience, so no call may fail whatever is done to the cluster.
+//! The clients have every address and much patience, so no call may fail whatever is done to the cluster. They keep a
+//! manual clock moving. Receipts last an hour, so a test must move the clock by less.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use erelong::{Code, Erelong, Message, Settlement};
+use erelong::{Code, Erelong, Error, Message, RemoteOptions, Result, Settlement};
 use fastrand::Rng;
 use futures_util::future::join_all;
 use jiff::Timestamp;
@@ -19,7 +20,7 @@ use crate::history::{Completion, Delivery, Outcome, SagaCompletion, SagaHistory,
 use crate::load::seeded;
 use crate::recorder::Recorder;
 use crate::saga_audit::{TIMEOUTS, audit};
-use crate::support::wait_until;
+use crate::support::{Client, wait_until};
 
 const QUEUE: &str = "traffic";
 
@@ -34,24 +35,32 @@ struct Shared {
     names: AtomicUsize,
     /// The sends, completions and starts of sagas that each client has had acknowledged.
     progress: [[AtomicUsize; 3]; 3],
+    expects_a_full_disk: AtomicBool,
     is_stopped: AtomicBool,
 }
 
 impl Traffic {
     /// Returns once it flows.
     pub fn start(cluster: &Cluster) -> Self {
-        let (sagas, names, progress, is_stopped) = Default::default();
+        let (sagas, names, progress, expects_a_full_disk, is_stopped) = Default::default();
         let recorder = Recorder::new(cluster.http(1), QUEUE);
-        let shared = Arc::new(Shared { recorder, sagas, names, progress, is_stopped });
-        let (clients, mut random, theirs) = (ALL.map(|node| cluster.client(node)), seeded(), shared.clone());
+        let shared = Arc::new(Shared { recorder, sagas, names, progress, expects_a_full_disk, is_stopped });
+        let clients = [cluster.client(1), cluster.client(2), cluster.client_with(3, RemoteOptions::default())];
+        let (mut random, theirs, has_manual_clock) = (seeded(), shared.clone(), cluster.has_manual_clock);
         let thread = thread::spawn(move || {
             let shared = &*theirs;
-            call(join_all(clients.iter().zip(&shared.progress).map(|(client, [sends, completions, starts])| {
-                let sending = shared.send(client, random.fork(), sends);
-                let working = shared.work(client, random.fork(), completions);
-                let starting = shared.start_sagas(client, random.fork(), starts);
-                async { tokio::join!(sending, working, starting) }
-            })));
+            let ticking = shared.tick(has_manual_clock.then_some(&clients[2]));
+            let calling =
+                join_all(clients.iter().zip(&shared.progress).map(|(client, [sends, completions, starts])| {
+                    let sending = shared.send(client, random.fork(), sends);
+                    let working = shared.work(client, random.fork(), completions);
+                    let starting = shared.start_sagas(client, random.fork(), starts);
+                    async { tokio::join!(sending, working, starting) }
+                }));
+            call(async { tokio::join!(ticking, calling) });
+            if has_manual_clock {
+                call(clients[2].advance_clock(Duration::from_secs(1))).expect("a move past every deadline");
+            }
         });
         let traffic = Self { shared, thread: Some(thread) };
         traffic.wait_for_progress();
@@ -72,13 +81,28 @@ impl Traffic {
     /// Sees the traffic flow once more, stops it, and holds its history against what each node shows.
     #[track_caller]
     pub fn check(self, cluster: &Cluster) {
+        self.check_through(ALL.map(|node| cluster.http(node)));
+    }
+
+    #[track_caller]
+    pub fn check_through(self, nodes: impl IntoIterator<Item = Client>) {
         self.wait_for_progress();
         let shared = self.shared.clone();
         drop(self);
-        for node in ALL {
-            audit(&cluster.http(node), &shared.sagas.lock()).assert_sound();
-            shared.recorder.through(cluster.http(node)).verdict().assert_sound();
+        for node in nodes {
+            audit(&node, &shared.sagas.lock()).assert_sound();
+            shared.recorder.through(node).verdict().assert_sound();
         }
+    }
+
+    /// Tells the checker that the leases so far may have been cut short.
+    pub fn note_that_the_clock_went_back(&self) {
+        self.wait_for_progress();
+        self.shared.recorder.history().deliveries.iter_mut().for_each(|lease| lease.leased_until = Timestamp::MIN);
+    }
+
+    pub fn expect_a_full_disk(&self) {
+        self.shared.expects_a_full_disk.store(true, Relaxed);
     }
 
     /// Has the checker judge a saga that the test started itself.
@@ -102,6 +126,28 @@ impl Shared {
         !self.is_stopped.load(Relaxed)
     }
 
+    async fn tick(&self, client: Option<&Erelong>) {
+        const TICK: Duration = Duration::from_millis(200);
+        while let Some(client) = client.filter(|_| !self.is_stopped.load(Relaxed)) {
+            client.advance_clock(TICK).await.expect("a move of the clock");
+            sleep(TICK).await;
+        }
+    }
+
+    /// Repeats a call that was refused for lack of room, if the test expects that.
+    async fn despite_a_full_disk<T, C: IntoFuture<Output = Result<T>>>(&self, call: impl Fn() -> C) -> Result<T> {
+        loop {
+            match call().await {
+                Err(Error { code: Code::StorageFull | Code::UnknownOutcome, .. })
+                    if self.expects_a_full_disk.load(Relaxed) =>
+                {
+                    sleep(Duration::from_millis(50)).await
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
     /// In the form that the recorder reads back.
     fn new_name(&self) -> String {
         format!("traffic {} of 0;", self.names.fetch_add(1, Relaxed))
@@ -111,8 +157,10 @@ impl Shared {
         let queue = client.queue::<String>(QUEUE).unwrap();
         while self.goes_on(&mut random).await {
             let payloads = Vec::from_iter((0..random.usize(1..6)).map(|_| self.new_name()));
-            let due = Timestamp::now() + Duration::from_millis(random.u64(..300));
-            let sent = queue.send_batch(&payloads).at(due).await.expect("a send");
+            let due =
+                Timestamp::from(client.now().await.expect("a reading")) + Duration::from_millis(random.u64(..300));
+            let send = || queue.send_batch(&payloads).at(due).idempotency_key(&payloads[0]);
+            let sent = self.despite_a_full_disk(send).await.expect("a send");
             let outcome = Outcome::Acknowledged(sent.iter().map(|sent| sent.id.to_string()).collect());
             self.recorder.history().sends.push(Send { payloads, due, outcome });
             acknowledged.fetch_add(1, Relaxed);
@@ -163,7 +211,8 @@ impl Shared {
         while self.goes_on(&mut random).await {
             let (id, races) = (self.new_name(), random.bool());
             let delay = Duration::from_millis(random.u64(1..if races { 200 } else { 800 }));
-            let saga = sagas.start(&id, &()).timeout(timeouts.timeout(&()).unwrap().after(delay)).await;
+            let start = || sagas.start(&id, &()).timeout(timeouts.timeout(&()).unwrap().after(delay));
+            let saga = self.despite_a_full_disk(|| start().idempotency_key(&id)).await;
             let outcome = Outcome::Acknowledged(saga.expect("a start").deadline.unwrap().into());
             self.sagas.lock().starts.push(SagaStart { id: id.clone(), outcome });
             acknowledged.fetch_add(1, Relaxed);
