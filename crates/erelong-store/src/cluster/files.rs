@@ -25,6 +25,7 @@ const CHARTER: &str = "charter";
 /// A node's directory, locked until it is released or dropped.
 pub(super) struct Files {
     pub path: PathBuf,
+    pub node: u64,
     pub log_identity: LogIdentity,
     lock: Lock,
 }
@@ -67,7 +68,7 @@ impl Files {
         let charter = (has_charter || is_used).then(|| read_charter(&log.join(CHARTER), node)).transpose()?;
 
         let identity = identity.map_or_else(|| create_log(&log), Ok).map_err(OpenError::io(&log))?;
-        let files = Self { path, log_identity: identity.store_id, lock };
+        let files = Self { path, node, log_identity: identity.store_id, lock };
         let tidied = files.finish_swap().and_then(|()| remove_folder(&files.path.join(INCOMING)));
         tidied.map_err(OpenError::io(&files.path))?;
         Ok((files, charter))

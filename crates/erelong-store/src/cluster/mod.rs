@@ -98,6 +98,8 @@ impl ClusterStore {
     /// Hashes this node's rows, which reads them all.
     pub async fn state_hash(&self) -> Result<StateHash> {
         let unreadable = |cause: &dyn std::fmt::Display| Code::Unavailable.because(format!("cannot read: {cause}"));
+        // This fails only if the node stops leading, and a follower commits when it is asked for its rows.
+        _ = self.node.replica.shared.catch_up().await;
         let (snapshot, place) = self.node.replica.saved().await.map_err(|_| closed())?;
         let dump = snapshot.dump();
         drop(snapshot);

@@ -121,17 +121,22 @@ impl Node {
         let last_vote = log.vote();
         let Some(joined) = self.closing.run_until_cancelled(self.join(log.clone())).await else { return Ok(()) };
         let raft = joined?;
-        let failed = raft.wait(None);
         tokio::select! {
             () = self.hold_office(raft) => Ok(()),
             never = self.compact(raft, &log) => match never {},
             never = self.call_elections(raft, last_vote) => match never {},
             loss = self.keep_in_touch() => Err(loss),
-            _ = failed.metrics(|metrics| metrics.running_state.is_err(), "a failure") => {
-                let cause = self.metrics(|metrics| metrics.running_state.clone().err()).flatten();
-                let cause = cause.map_or_else(|| "Raft has ended".to_owned(), |cause| cause.to_string());
-                Err(stopped_by(format!("{cause}; check the disk, then start it again")))
+            cause = self.failure() => Err(stopped_by(format!("{cause}; check the disk, then start it again"))),
+        }
+    }
+
+    /// It looks now and then, since the metrics change several times in every round.
+    async fn failure(&self) -> impl std::fmt::Display {
+        loop {
+            if let Some(Err(cause)) = self.metrics(|metrics| metrics.running_state.clone()) {
+                return cause;
             }
+            tokio::time::sleep(self.options.heartbeat()).await;
         }
     }
 

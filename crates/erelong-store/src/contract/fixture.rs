@@ -17,6 +17,11 @@ pub trait Fixture: Send + 'static {
 
     /// Opens the same data again. The suite has closed the endpoint that it had.
     async fn reopen(&mut self) -> Arc<dyn Endpoint>;
+
+    /// How many runs of random steps to hold against the model. Each is some thousands of calls.
+    fn model_runs(&self) -> u64 {
+        12
+    }
 }
 
 /// What scenarios call. Every [`Store`] is one.

@@ -255,11 +255,17 @@ impl Machine {
         self.put_off.due(self.now).for_each(|chore| self.agenda.set(chore, Some(self.now)));
     }
 
-    /// Makes the round durable, and returns what readers may now see.
-    pub fn commit(&mut self, disk: &mut Disk) -> Result<View, DiskError> {
+    /// Works out what the round has made due, and says whether the sweep has work.
+    pub fn plan_ahead(&mut self) -> Result<bool, DiskError> {
         self.plan_queues(self.draft().changed_queues().collect())?;
         [Chore::Receipts, Chore::Blocked, Chore::FinishedSagas].into_iter().try_for_each(|chore| self.plan(chore))?;
         self.first_due = self.tables.source.timeline_start(Family::Due)?;
+        Ok(self.first_due.is_some_and(|due| due <= self.now))
+    }
+
+    /// Makes the round durable, and returns what readers may now see.
+    pub fn commit(&mut self, disk: &mut Disk) -> Result<View, DiskError> {
+        self.plan_ahead()?;
         self.tables.source.commit(disk)?;
         let snapshot = self.draft().snapshot().clone();
         Ok(View {

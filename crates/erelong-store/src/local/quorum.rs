@@ -7,10 +7,11 @@ pub(crate) trait Quorum {
     /// be shown to be the leader's.
     fn agree(&mut self, machine: &mut Machine, has_served: bool) -> Verdict;
 
-    /// Called once readers can see the round.
-    fn after_commit(&mut self) -> Standing;
+    /// Called once the round is answered. Unless it `is_committed`, it is only in the log and in memory.
+    fn after_round(&mut self, is_committed: bool) -> Standing;
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
 pub(crate) enum Verdict {
     /// The commit will make it durable.
@@ -40,7 +41,7 @@ impl Quorum for Alone {
         Verdict::Commit
     }
 
-    fn after_commit(&mut self) -> Standing {
+    fn after_round(&mut self, _: bool) -> Standing {
         Standing::Leading
     }
 }

@@ -31,6 +31,8 @@ pub(crate) struct Shared {
     pub inbox: Arc<Inbox>,
     /// Absent while the disk is being reopened, and once the store has stopped.
     pub view: RwLock<Option<View>>,
+    /// Whether writes that the log holds were answered after the view was made.
+    pub(super) is_behind: AtomicBool,
     pub clock: Clock,
     pub observers: Observers,
     /// Whether the other nodes of a cluster, which must store whatever this one accepts, have room for new messages.
@@ -54,6 +56,7 @@ impl Shared {
         Arc::new(Self {
             inbox: Arc::new(Inbox::new()),
             view: RwLock::new(None),
+            is_behind: false.into(),
             clock,
             observers: Observers::default(),
             others_have_room: true.into(),
@@ -129,7 +132,16 @@ impl Shared {
         self.view(false).await
     }
 
+    /// Waits until the last commit holds every write that was answered.
+    pub async fn catch_up(&self) -> Result<()> {
+        if self.is_behind.load(Ordering::SeqCst) {
+            self.inbox.refresh()?.await.map_err(|_| inbox::closed())?;
+        }
+        Ok(())
+    }
+
     async fn view(&self, mut takes_any: bool) -> Result<(Snapshot, Time)> {
+        self.catch_up().await?;
         loop {
             if let Some(view) = &*self.view.read() {
                 let now = view.manual_time.unwrap_or_else(|| self.clock.outside_time());

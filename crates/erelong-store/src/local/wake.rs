@@ -1,5 +1,6 @@
 //! Waking the sweep at the instant a saga or schedule is due. The writer has the timer, since the runtime's are too coarse.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use erelong_core::{Result, Time};
@@ -12,6 +13,7 @@ impl Shared {
     pub fn publish(&self, view: View) {
         let is_due = view.first_due.is_some_and(|due| due <= view.as_of);
         *self.view.write() = Some(view);
+        self.is_behind.store(false, Ordering::SeqCst);
         if is_due {
             self.fell_due.notify_waiters();
         }
@@ -26,6 +28,7 @@ impl Shared {
     }
 
     async fn first_due_now(&self) -> Result<Option<Time>> {
+        self.catch_up().await?;
         loop {
             if let Some(view) = &*self.view.read() {
                 let now = view.manual_time.unwrap_or_else(|| self.clock.outside_time());

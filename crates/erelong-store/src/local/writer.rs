@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use erelong_core::rules::{Applied, Leases};
@@ -25,6 +26,9 @@ pub(crate) const ROUND_BYTES_MAX: usize = 4 << 20;
 const ROUND_TIME_MAX: Duration = Duration::from_millis(4);
 /// Chores get this much of a round, or as much as the jobs before them took, so that they keep up under any load.
 const CHORE_TIME_MIN: Duration = Duration::from_micros(500);
+/// Rounds that a log has made durable share one commit, within these bounds and unless somebody needs the rows.
+const PUT_OFF_TIME_MAX: Duration = Duration::from_millis(25);
+const PUT_OFF_BYTES_MAX: usize = 1 << 20;
 pub(crate) const TEND_EVERY: Duration = Duration::from_secs(1);
 
 /// Why the writer left its rounds.
@@ -47,6 +51,8 @@ pub(crate) struct Writer {
     clock_moves: Vec<(Job, Reply)>,
     refreshes: Vec<oneshot::Sender<()>>,
     head_start: HeadStart,
+    /// Set while rounds are logged but not committed.
+    commit_by: Option<Instant>,
     /// Whether this round has applied a job, whose answer rests on the writer still leading.
     has_served: bool,
     closing: bool,
@@ -67,6 +73,7 @@ impl Writer {
             clock_moves: Vec::new(),
             refreshes: Vec::new(),
             head_start: HeadStart::default(),
+            commit_by: None,
             has_served: false,
             closing: false,
         }
@@ -94,20 +101,24 @@ impl Writer {
             self.serve_waiters(disk, &mut machine)?;
             self.work_off_backlog(disk, &mut machine, started)?;
             self.serve_waiters(disk, &mut machine)?;
-            let (applied_at, has_written) = (Instant::now(), machine.round_bytes() > 0);
+            let (applied_at, has_written) = (Instant::now(), machine.round_bytes() > 0 && self.commit_by.is_none());
             chore_time = (applied_at - started).max(CHORE_TIME_MIN);
-            if !self.agree(&mut machine, quorum) {
+            let verdict = self.agree(&mut machine, quorum);
+            if matches!(verdict, Verdict::Rejected | Verdict::Unknown) {
                 return Ok(Exit::Deposed);
             }
-            let view = machine.commit(disk);
-            if has_written && view.is_ok() {
+            let view = if self.can_put_off_commit(&mut machine)? { Ok(None) } else { machine.commit(disk).map(Some) };
+            if verdict == Verdict::Logged || (has_written && view.is_ok()) {
                 self.report(&mut machine, round_started, applied_at);
             }
             self.head_start.sit_out(&self.shared.clock, round_started.elapsed());
-            self.answer(view?, !machine.has_chores());
+            if let Some(view) = view? {
+                self.answer(view, !machine.has_chores());
+            }
+            self.end_expired_waits();
 
             let is_idle = self.backlog.is_empty() && self.clock_moves.is_empty();
-            match quorum.after_commit() {
+            match quorum.after_round(self.commit_by.is_none()) {
                 Standing::Deposed => return Ok(Exit::Deposed),
                 Standing::Resigning if is_idle => return Ok(Exit::Deposed),
                 _ if self.closing && is_idle => return Ok(Exit::Closed),
@@ -125,7 +136,7 @@ impl Writer {
                 if self.waiters.is_empty() { Duration::ZERO } else { self.head_start.length(&self.shared.clock) };
             let next_chore = machine.time_to_next_chore().map(|wait| now + wait.saturating_sub(ahead).min(TEND_EVERY));
             let more_work = (!self.backlog.is_empty()).then_some(now);
-            wake_at = [next_chore, more_work, self.waiters.next_deadline()]
+            wake_at = [next_chore, more_work, self.commit_by, self.waiters.next_deadline()]
                 .into_iter()
                 .flatten()
                 .fold(next_tend, Instant::min);
@@ -193,12 +204,15 @@ impl Writer {
         Ok(())
     }
 
-    /// Puts the round to the quorum, and says whether to commit it.
-    fn agree(&mut self, machine: &mut Machine, quorum: &mut impl Quorum) -> bool {
-        match quorum.agree(machine, mem::take(&mut self.has_served)) {
-            Verdict::Commit => return true,
-            Verdict::Logged if self.head_start.is_ahead() => return true,
+    /// Puts the round to the quorum, and answers the jobs that need nothing more.
+    fn agree(&mut self, machine: &mut Machine, quorum: &mut impl Quorum) -> Verdict {
+        let verdict = quorum.agree(machine, mem::take(&mut self.has_served));
+        match verdict {
+            Verdict::Commit => return verdict,
+            Verdict::Logged if self.head_start.is_ahead() => return verdict,
             Verdict::Logged => {
+                self.commit_by.get_or_insert_with(|| Instant::now() + PUT_OFF_TIME_MAX);
+                self.shared.is_behind.store(true, Ordering::SeqCst);
                 // A lease needs the commit's snapshot for its bodies. No other answer has to wait for it.
                 for (job, outcome) in mem::take(&mut self.applied) {
                     match outcome {
@@ -207,13 +221,23 @@ impl Writer {
                         leases => self.applied.push((job, leases)),
                     }
                 }
-                return true;
+                return verdict;
             }
             Verdict::Rejected => self.backlog.extend(self.applied.drain(..).map(|(job, _)| job)),
             Verdict::Unknown => {}
         }
         self.give_up_round(&"the leader lost its quorum");
-        false
+        verdict
+    }
+
+    fn can_put_off_commit(&self, machine: &mut Machine) -> Result<bool, DiskError> {
+        Ok(self.commit_by.is_some_and(|deadline| Instant::now() < deadline)
+            && self.applied.is_empty()
+            && self.clock_moves.is_empty()
+            && self.refreshes.is_empty()
+            && !self.head_start.is_ahead()
+            && machine.round_bytes() < PUT_OFF_BYTES_MAX
+            && !machine.plan_ahead()?)
     }
 
     /// Tells observers of a round that is durable. Readers cannot see it yet, so no count lags behind them.
@@ -228,6 +252,7 @@ impl Writer {
     fn answer(&mut self, view: View, is_settled: bool) {
         let loan = self.shared.loans.lend(view.snapshot.clone());
         self.shared.publish(view);
+        self.commit_by = None;
 
         if is_settled {
             self.applied.extend(self.clock_moves.drain(..).map(|(job, reply)| (job, Ok(Outcome::Reply(reply)))));
@@ -240,15 +265,18 @@ impl Writer {
                 }
             }));
         }
+        // On the system clock a reader need not sit out a long chore: it was just as late a moment ago.
+        if is_settled || !self.shared.clock.jumps() {
+            self.refreshes.drain(..).for_each(|reader| _ = reader.send(()));
+        }
+    }
+
+    fn end_expired_waits(&mut self) {
         let now = Instant::now();
         while let Some(job) =
             self.waiters.take_expired(if self.closing { self.waiters.next_deadline().unwrap_or(now) } else { now })
         {
             job.answer(Ok(Answer::Reply(Leased::default().into())));
-        }
-        // On the system clock a reader need not sit out a long chore: it was just as late a moment ago.
-        if is_settled || !self.shared.clock.jumps() {
-            self.refreshes.drain(..).for_each(|reader| _ = reader.send(()));
         }
     }
 
@@ -256,6 +284,7 @@ impl Writer {
     pub fn give_up_round(&mut self, cause: &dyn Display) {
         let unknown = Code::UnknownOutcome
             .because(format!("the write may or may not be stored ({cause}); repeat it with the same idempotency key"));
+        self.commit_by = None;
         let (started, untouched) = mem::take(&mut self.backlog).into_iter().partition(|job| job.has_begun);
         self.backlog = untouched;
         let applied = self.applied.drain(..).map(|(job, _)| job);

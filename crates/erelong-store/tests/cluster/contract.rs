@@ -53,6 +53,11 @@ impl Fixture for Cluster {
     async fn reopen(&mut self) -> Arc<dyn Endpoint> {
         self.start().await
     }
+
+    /// The rules and tables are those of one node, which has all the runs.
+    fn model_runs(&self) -> u64 {
+        3
+    }
 }
 
 impl Entrances {

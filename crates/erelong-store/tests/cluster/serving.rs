@@ -3,9 +3,9 @@
 use std::pin::pin;
 use std::time::SystemTime;
 
-use erelong_core::{Interval, Leased, Time};
+use erelong_core::{Caller, Interval, Leased, Time};
 use erelong_store::{Clock, Store};
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryStreamExt};
 
 use crate::calls::{counts, leasing, note, send, sending};
 use crate::trio::{PATIENT, Trio, assert_equal_rows, eventually};
@@ -74,5 +74,18 @@ async fn the_status_names_the_leader_and_the_node_that_is_down() {
             assert_eq!((voter.reachable, voter.problem.is_some()), (voter.id != down, voter.id == down));
             assert!(voter.id == down || (voter.lag.is_some() && voter.clock_offset_micros.is_some()));
         }
+    }
+}
+
+#[tokio::test]
+async fn a_backup_from_any_node_holds_the_write_that_was_just_acknowledged() {
+    let trio = Trio::running(PATIENT).await;
+    for (id, node) in &trio.nodes {
+        let text = format!("the last word of node {id}");
+        send(&**node, &text).await;
+
+        let pieces: Vec<_> = node.backup(Caller::Owner).await.unwrap().pieces.try_collect().await.unwrap();
+
+        assert!(String::from_utf8_lossy(&pieces.concat()).contains(&text));
     }
 }

@@ -170,6 +170,8 @@ impl Follower {
 
     pub fn save(&mut self, disk: &mut Disk, machine: &mut Machine) -> Result<(), DiskError> {
         self.mark(machine);
+        // This measures the free space, which the leader goes by.
+        disk.has_room(0);
         self.shared.publish(machine.commit(disk)?);
         self.note_saved();
         Ok(())

@@ -54,7 +54,7 @@ struct Spell<'a> {
     follower: &'a mut Follower,
     mandate: Mandate,
     standing: Standing,
-    /// Told once readers can see the round, since read barriers wait for that.
+    /// Told once readers see the round or know to wait for it. Read barriers wait for this.
     applied: Option<oneshot::Sender<()>>,
 }
 
@@ -85,7 +85,7 @@ impl Spell<'_> {
             return Ok(false);
         }
         self.follower.save(disk, machine)?;
-        let has_begun = self.after_commit() == Standing::Leading;
+        let has_begun = self.after_round(true) == Standing::Leading;
         self.mandate.node.spell.send_replace(has_begun.then_some(self.mandate.term));
         Ok(has_begun)
     }
@@ -167,8 +167,10 @@ impl Quorum for Spell<'_> {
         verdict
     }
 
-    fn after_commit(&mut self) -> Standing {
-        self.follower.note_saved();
+    fn after_round(&mut self, is_committed: bool) -> Standing {
+        if is_committed {
+            self.follower.note_saved();
+        }
         self.applied.take().map(|done| done.send(()));
         self.standing
     }

@@ -29,12 +29,17 @@ use crate::local::shared::Shared;
 use crate::local::writer::ROUND_BYTES_MAX;
 use crate::{LocalOptions, OpenError};
 
+/// Waking a follower's thread for each small round would cost more than applying it, so this much may queue up.
+const UNHURRIED_BYTES_MAX: usize = 256 << 10;
+
 /// Clones speak to the same thread.
 #[derive(Clone)]
 pub(super) struct Replica {
     pub shared: Arc<Shared>,
     files: Arc<Files>,
     orders: mpsc::Sender<Order>,
+    /// The entries that were handed over since the thread was last waited for.
+    unhurried_bytes: usize,
 }
 
 pub(super) enum Order {
@@ -77,7 +82,7 @@ impl Replica {
             move || end.send(lifetime::to_the_end(&shared, |writer| follower.live(disk, writer)))
         });
         spawned.map_err(|cause| OpenError::Refused(format!("cannot start the writer's thread: {cause}")))?;
-        Ok((Self { shared, files, orders }, ending))
+        Ok((Self { shared, files, orders, unhurried_bytes: 0 }, ending))
     }
 
     pub fn order(&self, order: Order) {
@@ -164,7 +169,15 @@ impl RaftStateMachine<Types> for Replica {
                 entries.push(entry);
                 responders.extend(responder);
             }
-            self.ask(|done| Order::Apply(entries, done)).await?;
+            self.unhurried_bytes += bytes;
+            let is_awaited = entries.iter().any(|entry| entry.log_id.leader_id.node_id == self.files.node);
+            if is_awaited || self.unhurried_bytes > UNHURRIED_BYTES_MAX {
+                self.unhurried_bytes = 0;
+                self.ask(|done| Order::Apply(entries, done)).await?;
+            } else {
+                // Orders are obeyed in turn, so whoever asks for the rows gets these too.
+                _ = self.orders.send(Order::Apply(entries, oneshot::channel().0));
+            }
             responders.into_iter().for_each(|responder| responder.send(()));
         }
         Ok(())

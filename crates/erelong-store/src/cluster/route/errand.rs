@@ -19,7 +19,7 @@ use crate::cluster::replacing::Replacement;
 pub(in crate::cluster) enum Errand {
     Read(Caller, Query),
     FirstDue(Duration),
-    /// Finds the index of an entry that follows every acknowledged write.
+    /// Finds the index of an entry that follows every acknowledged write, and has the leader commit them.
     Barrier,
     Replace(Replacement),
     /// The caller of the forwarded lease with this number has gone.
@@ -111,7 +111,8 @@ impl Node {
             }
             Errand::Barrier => {
                 let term = self.confirm().await?;
-                (term, Ok(Found::Index(self.metrics(|now| now.local_committed)??.index)))
+                let index = self.metrics(|now| now.local_committed)??.index;
+                (term, shared.catch_up().await.map(|()| Found::Index(index)))
             }
             Errand::Replace(change) => (self.confirm().await?, self.replace(change).await.map(|()| Found::Nothing)),
         };

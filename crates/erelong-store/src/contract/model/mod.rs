@@ -21,14 +21,13 @@ use naive::Model;
 use super::World;
 
 const SEEDS_VARIABLE: &str = "ERELONG_MODEL_SEEDS";
-const DEFAULT_SEEDS: Range<u64> = 0..12;
 const STEPS: usize = 600;
 const STEPS_BETWEEN_AUDITS: usize = 50;
 const STEPS_SHOWN: usize = 25;
 
-/// The seeds that the environment asks for, as `7` or `0..500`.
-pub fn seeds() -> Range<u64> {
-    let Some(text) = std::env::var_os(SEEDS_VARIABLE) else { return DEFAULT_SEEDS };
+/// The seeds that the environment asks for, as `7` or `0..500`, or else the first `runs`.
+pub fn seeds(runs: u64) -> Range<u64> {
+    let Some(text) = std::env::var_os(SEEDS_VARIABLE) else { return 0..runs };
     let read = || match text.to_str()?.split_once("..") {
         Some((start, end)) => Some(start.parse().ok()?..end.parse().ok()?),
         None => text.to_str()?.parse().ok().map(|seed: u64| seed..seed.saturating_add(1)),

@@ -5,13 +5,13 @@ use crate::contract::prelude::*;
 
 scenarios!(
     fn random_steps_match_a_naive_model(world: &World) {
-        for seed in model::seeds() {
+        for seed in model::seeds(world.model_runs()) {
             model::compare(&world.another(), seed);
         }
     }
 
     fn random_steps_of_a_schedule_match_a_naive_model(world: &World) {
-        for seed in model::seeds() {
+        for seed in model::seeds(world.model_runs()) {
             model::schedules::compare(world, seed);
         }
     }

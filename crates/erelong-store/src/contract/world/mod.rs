@@ -71,6 +71,11 @@ impl World {
         Self::new(self.stage.new_fixture)
     }
 
+    /// See [`Fixture::model_runs`].
+    pub fn model_runs(&self) -> u64 {
+        self.stage.fixture.lock().as_ref().expect("the fixture is there").model_runs()
+    }
+
     /// The same store, with calls going to `queue`.
     #[track_caller]
     pub fn on(&self, queue: &str) -> Self {

@@ -9,6 +9,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
+
 use super::batch::{self, WITNESS_OFFSET};
 use super::files::{Listing, journal_path};
 use super::witness::{Tips, Witness};
@@ -142,6 +144,12 @@ fn begun_batches(journal: &Journal, salt: &[u8; 16], newest_seqno: u64) -> io::R
     let (mut offsets, mut window) = (Vec::new(), Vec::with_capacity(READ_BYTES));
     let mut position = journal.last.end + WITNESS_OFFSET;
     loop {
+        // fjall makes a new journal 64 MiB long, and reading that hole would fill the page cache with zeros.
+        match rustix::fs::seek(&file, rustix::fs::SeekFrom::Data(position)) {
+            Ok(data) => position = position.max(data.saturating_sub(Witness::BYTES as u64)),
+            Err(Errno::NXIO) => return Ok(offsets),
+            Err(cause) => return Err(cause.into()),
+        }
         window.clear();
         file.seek(SeekFrom::Start(position))?;
         file.by_ref().take(READ_BYTES as u64).read_to_end(&mut window)?;
