@@ -3,14 +3,17 @@
 //! So all know how far each other's logs have reached, which shows up a node that is started on an older copy of its
 //! directory, and whether every voter has room on its disk.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use erelong_core::{Error, Result};
 use futures_util::future::join_all;
+use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::files::how_to_replace;
+use super::log::Marks;
 use super::node::{Node, pauses, stopped_by};
 use super::status::Report;
 
@@ -19,7 +22,7 @@ pub(super) type Reports = BTreeMap<u64, Result<Report, String>>;
 impl Node {
     /// Until Raft runs, the stored members may be out of date, so the voters that it was started with are asked too.
     pub(super) async fn ask_others(&self) -> Reports {
-        let mut ids = self.members().into_keys().collect::<std::collections::BTreeSet<_>>();
+        let mut ids = self.members().into_keys().collect::<BTreeSet<_>>();
         if self.raft.get().is_none() {
             ids.extend(self.options.voters.keys());
         }
@@ -43,7 +46,8 @@ impl Node {
     }
 
     /// Runs until another node shows that this one has lost part of its log.
-    pub(super) async fn keep_in_touch(&self) -> Error {
+    pub(super) async fn keep_in_touch(self: &Arc<Self>) -> Error {
+        let mut saved = Marks::new();
         loop {
             sleep(self.options.heartbeat() * 2).await;
             let reports = self.ask_others().await;
@@ -53,6 +57,13 @@ impl Node {
             let lacks_room = |id| reports.get(id).is_some_and(|it| it.as_ref().is_ok_and(|report| !report.has_room));
             let have_room = !self.voter_ids().iter().any(lacks_room);
             self.replica.shared.others_have_room.store(have_room, Ordering::Relaxed);
+
+            let (node, marks) = (Arc::clone(self), self.witness.marks());
+            if marks != saved {
+                saved = marks.clone();
+                // On a busy disk even this write can stall, and heartbeats must not.
+                _ = spawn_blocking(move || node.witness.save(&marks)).await;
+            }
         }
     }
 

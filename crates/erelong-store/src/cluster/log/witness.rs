@@ -38,10 +38,13 @@ impl Witness {
 
     pub fn note(&self, log: LogIdentity, reach: u64) {
         let mut marks = self.marks.lock();
-        if marks.get(&log) < Some(&reach) {
-            marks.insert(log, reach);
-            _ = self.file.write_all_at(Vec::from_iter(marks.iter().map(encode)).as_flattened(), 0);
-        }
+        let mark = marks.entry(log).or_default();
+        *mark = reach.max(*mark);
+    }
+
+    /// It may block.
+    pub fn save(&self, marks: &Marks) {
+        _ = self.file.write_all_at(Vec::from_iter(marks.iter().map(encode)).as_flattened(), 0);
     }
 }
 
