@@ -22,7 +22,7 @@ pub async fn read(api: &Api, caller: Caller, mut body: Body, share: &mut Share) 
     if let Some(declared) = declared.filter(|&bytes| bytes > SMALL_BYTES_MAX) {
         // Before the first read, which tells a client that waits for `100 Continue` to go ahead.
         check_size(declared)?;
-        api.authenticate(caller).await?;
+        api.admit_large_body(caller).await?;
         authenticated = true;
     }
 
@@ -36,7 +36,7 @@ pub async fn read(api: &Api, caller: Caller, mut body: Body, share: &mut Share) 
         check_size(length)?;
         if length > SMALL_BYTES_MAX && length > buffer.capacity() {
             if !authenticated {
-                api.authenticate(caller).await?;
+                api.admit_large_body(caller).await?;
                 authenticated = true;
             }
             // Room follows what has arrived. A declared length costs a client nothing, so it reserves nothing.
