@@ -1,6 +1,7 @@
 //! The `erelong` binary.
 
 mod bench;
+mod brokers;
 mod cli;
 mod http;
 mod serve;

@@ -87,6 +87,10 @@ struct GuideToSchedules;
 #[doc = include_str!("../../../docs/groups-and-limits.md")]
 struct GuideToGroups;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/brokers.md")]
+struct GuideToBrokers;
+
 /// Only the engine names callers, so that a program cannot pose as one of its parts.
 ///
 /// ```compile_fail,E0432

@@ -18,6 +18,7 @@ use super::logging::Log;
 use super::network::Address;
 use super::postgres::Postgres;
 use super::tls::Tls;
+use crate::brokers::{Ingress, Outbox};
 
 pub const DEFAULT_DATA: &str = "erelong-data";
 
@@ -34,6 +35,8 @@ pub struct Config {
     pub log: Log,
     pub limits: Limits,
     pub metrics: crate::telemetry::Settings,
+    pub ingress: Vec<Ingress>,
+    pub outbox: Vec<Outbox>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -93,7 +96,9 @@ impl Config {
         // The file means the same wherever the server is started.
         let folder = path.parent().unwrap_or(path);
         let tls_files = config.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
-        for relative in tls_files.chain(&mut config.data).chain(config.cluster.iter_mut().flat_map(Cluster::paths)) {
+        let ingress_files = config.ingress.iter_mut().flat_map(Ingress::paths);
+        let files = tls_files.chain(ingress_files).chain(config.outbox.iter_mut().flat_map(Outbox::paths));
+        for relative in files.chain(&mut config.data).chain(config.cluster.iter_mut().flat_map(Cluster::paths)) {
             *relative = folder.join(&*relative);
         }
         Ok(config)
@@ -104,7 +109,10 @@ impl Config {
         let located = |cause: &toml::de::Error, subject: &str| {
             let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start)];
             let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-            format!("line {line}: {subject}: {}", cause.message())
+            // So may a URL that was given where a table belongs.
+            let message = cause.message().split_once("string \"").filter(|(_, rest)| rest.contains("://"));
+            let message = message.and_then(|(start, rest)| Some(format!("{start}a URL{}", rest.rsplit_once('"')?.1)));
+            format!("line {line}: {subject}: {}", message.as_deref().unwrap_or(cause.message()))
         };
         let document = toml::Deserializer::parse(text).map_err(|cause| located(&cause, "not valid TOML"))?;
         serde_path_to_error::deserialize(document).map_err(|cause| located(cause.inner(), &cause.path().to_string()))

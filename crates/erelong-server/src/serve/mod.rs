@@ -8,7 +8,7 @@ mod logging;
 mod network;
 mod postgres;
 mod signals;
-mod tls;
+pub mod tls;
 
 use std::path::PathBuf;
 use std::pin::pin;
@@ -20,13 +20,16 @@ use erelong::{Erelong, LocalOptions};
 use erelong_store::Store;
 use erelong_store::cluster::ClusterStore;
 use futures_util::FutureExt;
+use futures_util::future::join;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use crate::brokers::{self, Link};
 use crate::http::{self, Api, Limits};
 use crate::telemetry::{Otlp, Scraper};
 use config::{ClockChoice, Config};
+pub use config::{Timeout, Within};
 
 /// How long requests in flight get to hear that the store has failed.
 const FAILURE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -70,6 +73,7 @@ async fn serve(config: &Config) -> Result<()> {
     // What is likeliest to be wrong comes first, so that a failed start leaves no data directory behind.
     let given_key = admin_key::from_environment()?;
     let tls = config.tls.as_ref().map(|files| tls::acceptor("tls", &files.certificate, &files.key)).transpose()?;
+    let links = Link::prepare_all(&config.ingress, &config.outbox)?;
     let limits = Limits {
         connections: network::make_room_for(config.limits.connections.0),
         buffer_bytes: config.limits.buffer_mib.0 << 20,
@@ -127,7 +131,10 @@ async fn serve(config: &Config) -> Result<()> {
         Some(node) => tracing::info!(node, %address, "waiting for the cluster"),
         None => opening.as_mut().await?,
     }
-    let serving = tokio::spawn(http::serve(api, listener, tls));
+    // The rest of the time is for settling what was confirmed.
+    let drain_timeout = Duration::from(config.limits.stop_timeout).mul_f64(0.7);
+    let links = brokers::run(links, erelong.clone(), brokers::Stop { signal: stopping.clone(), drain_timeout });
+    let serving = tokio::spawn(join(http::serve(api, listener, tls), links).map(drop));
 
     tokio::select! {
         Err(cause) = opening => return Err(cause),

@@ -6,7 +6,9 @@ use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::header::{self, IDEMPOTENCY_KEY, MESSAGE_ID, VISIBLE_AFTER, VISIBLE_AFTER_DELAY, X_DELAY};
-use crate::{Delivery, Headers, Name, Payload, Time};
+use crate::{Delivery, Failure, Headers, Name, Payload, Time};
+
+const DUE_NOTE: &str = " (first due at ";
 
 /// A message on its way to a destination.
 #[derive(Clone, Debug)]
@@ -18,12 +20,14 @@ pub struct Outgoing {
     pub headers: Headers,
     /// A lower-case GUID that no other message has. It is the same on every attempt.
     pub guid: String,
+    /// The time that its sender asked for.
+    asked: Option<Time>,
 }
 
 impl Outgoing {
     /// Maps a message that was leased from `queue`.
     pub fn new(queue: &Name, delivery: Delivery<Payload>) -> Self {
-        let guid = guid(queue, &delivery);
+        let (guid, asked) = (guid(queue, &delivery), asked(&delivery));
         let mut headers = Headers::default();
         for (mut name, value) in delivery.headers {
             match header::known(&name) {
@@ -38,16 +42,29 @@ impl Outgoing {
         if let Some(key) = delivery.key {
             headers.entry(IDEMPOTENCY_KEY.into()).or_insert_with(|| key.as_str().into());
         }
-        if let Some(time) = delivery.visible_after {
+        if let Some(time) = asked {
             headers.entry(VISIBLE_AFTER.into()).or_insert_with(|| round_trip_form(time));
         }
-        Self { payload: delivery.payload, headers, guid }
+        Self { payload: delivery.payload, headers, guid, asked }
     }
 
     /// The id to give the broker: the message's [`MESSAGE_ID`], which is its GUID unless it was stored with another.
     pub fn id(&self) -> &str {
         self.headers.get(MESSAGE_ID).unwrap_or(&self.guid)
     }
+
+    /// A retry replaces the message's time with its own, so the failure takes that time to the next attempt.
+    pub(super) fn failed(&self, failure: Failure) -> Failure {
+        match self.asked {
+            Some(time) => failure.noting(&format!("{DUE_NOTE}{time})")),
+            None => failure,
+        }
+    }
+}
+
+fn asked(delivery: &Delivery<Payload>) -> Option<Time> {
+    let Some(error) = &delivery.last_error else { return delivery.visible_after };
+    error.rsplit_once(DUE_NOTE)?.1.strip_suffix(')')?.parse().ok()
 }
 
 /// Ids repeat between stores, so the time of creation counts too. So does the payload: a receiver that drops repeats

@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 
 pub use self::clock::StoreClock;
 use self::ledger::Ledger;
-use self::payloads::Payloads;
+pub use self::payloads::Payloads;
 pub use self::plan::{Plan, Shape, Timing, payload_bytes, up_to};
 pub use self::senders::Pace;
 use super::site::Site;

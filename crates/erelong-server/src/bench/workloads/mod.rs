@@ -2,6 +2,7 @@
 
 mod alarms;
 mod backlog;
+mod broker;
 pub mod cycle;
 mod lateness;
 mod sagas;
@@ -35,6 +36,8 @@ pub enum Workload {
     Backlog(backlog::Args),
     /// Send and drain together for a while, and watch rate, memory and disk
     Steady(steady::Args),
+    /// Ingress and dispatch on a running broker, beside a bare client of it
+    Broker(broker::Args),
 }
 
 impl Workload {
@@ -48,6 +51,7 @@ impl Workload {
             Self::Schedules(_) => "schedules",
             Self::Backlog(_) => "backlog",
             Self::Steady(_) => "steady",
+            Self::Broker(_) => "broker",
         }
     }
 
@@ -61,6 +65,7 @@ impl Workload {
             Self::Schedules(args) => schedules::run(args, site, figures).await,
             Self::Backlog(args) => backlog::run(args, site, figures).await,
             Self::Steady(args) => steady::run(args, site, figures, json).await,
+            Self::Broker(args) => broker::run(args, site, figures).await,
         }
     }
 }
