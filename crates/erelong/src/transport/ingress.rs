@@ -123,8 +123,9 @@ impl<S: Source> Ingress<S> {
     /// Works one connection, and returns `Ok` at a stop.
     async fn pump(&mut self, stop: &CancellationToken, vigil: &mut Vigil) -> Result<(), Outage> {
         let Some(()) = stop.run_until_cancelled(self.source.connect()).await.transpose()? else { return Ok(()) };
-        vigil.succeeded();
-        while let Some(received) = stop.run_until_cancelled(self.source.receive()).await.transpose()? {
+        while let Some(received) =
+            stop.run_until_cancelled(vigil.succeed_if_lasting(self.source.receive())).await.transpose()?
+        {
             let (began, count) = (Instant::now(), received.len());
             let (arrivals, receipts) = self.map(received).await?;
             self.store(&arrivals, receipts, stop, vigil).await?;

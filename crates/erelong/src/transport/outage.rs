@@ -2,9 +2,10 @@
 
 use std::error::Error;
 use std::fmt;
+use std::pin::pin;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::backoff::Pauses;
 use crate::{Failure, Name};
@@ -61,6 +62,18 @@ impl Vigil {
             tracing::warn!(queue = %self.queue, cause, "{} is paused, and will keep trying", self.work);
         }
         sleep(pauses.next()).await;
+    }
+
+    /// Counts it as a success if `work` is still waiting after a while. A connection proves nothing if it breaks at once.
+    pub async fn succeed_if_lasting<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        if self.spell.is_some() {
+            match timeout(PAUSE_MAX, &mut work).await {
+                Ok(done) => return done,
+                Err(_) => self.succeeded(),
+            }
+        }
+        work.await
     }
 
     pub fn succeeded(&mut self) {
