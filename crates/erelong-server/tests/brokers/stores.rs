@@ -2,12 +2,43 @@
 
 use std::net::SocketAddr;
 
+use erelong_testbed::Database;
 use serde_json::json;
 use tokio::net::TcpSocket;
 
 use crate::far_end::{Kind, Letter, Topic};
-use crate::queue::Queue;
-use crate::support::{Server, wait_until};
+use crate::outbox::publishes_nothing_before_it_is_due_and_once_after;
+use crate::queue::{Queue, assert_failed_with};
+use crate::support::{Launch, Server, wait_until};
+
+fn on(database: &Database) -> Launch {
+    Server::launch().args(["--postgres", database.url()]).env("ERELONG_ADMIN_KEY", "key")
+}
+
+fn on_postgresql_nothing_is_published_before_it_is_due_and_it_is_once_after(kind: Kind) {
+    let (database, topic) = (Database::create(), Topic::new(kind));
+    publishes_nothing_before_it_is_due_and_once_after(&topic, on(&database).config(topic.outbox("out")));
+}
+
+fn on_postgresql_a_relayed_message_is_stored_once_with_its_bytes_intact(kind: Kind) {
+    let (database, from, to) = (Database::create(), Topic::new(kind), Topic::new(kind));
+    let server = on(&database).config(from.ingress("relay") + &to.outbox("relay")).start();
+    let queue = Queue::on(&server, "relay");
+    let letter =
+        |own_id, body: &str| Letter::new(own_id, body).headers(json!({"litebus-message-id": "m", "x-delay": 50}));
+
+    from.publish([letter(1, "\t[1]\n"), letter(2, "\t[1]\n"), letter(3, "[2]")]);
+    queue.wait_for(1, "dead");
+    queue.wait_for(1, "completed");
+
+    assert_eq!((to.take(1)[0].text(), queue.count("all")), ("\t[1]\n", 2));
+    assert_failed_with(&queue.list()[1], "dead", "another body");
+}
+
+on_each_broker!(
+    on_postgresql_nothing_is_published_before_it_is_due_and_it_is_once_after,
+    on_postgresql_a_relayed_message_is_stored_once_with_its_bytes_intact,
+);
 
 #[test]
 #[ignore = "needs NATS; run scripts/test"]
