@@ -89,7 +89,8 @@ function Node({ node, role, asked }: { node: ClusterNode; role: string; asked: n
     ) : (
       <Badge tone={role === "Leader" ? "active" : "paused"}>{role}</Badge>
     );
-  const clock = (micros: number) => `${(Math.abs(micros) / 1000).toFixed(1)} ms ${micros < 0 ? "behind" : "ahead"}`;
+  const clock = (micros: number) =>
+    `${(Math.abs(micros) / 1000).toFixed(1)} ms ${micros < 0 ? "behind" : "ahead of"} node ${asked}`;
   return (
     <Card title={`Node ${id}`} aside={badge}>
       <Facts
@@ -97,7 +98,7 @@ function Node({ node, role, asked }: { node: ClusterNode; role: string; asked: n
           ["Address", <code>{address}</code>],
           ["Log entry", typeof applied === "number" && number(applied)],
           ["Lag", typeof lag === "number" && (lag === 0 ? "None" : `${number(lag)} in the log`)],
-          ["Clock", id === asked ? "The reference" : typeof offset === "number" && clock(offset)],
+          ["Clock", id !== asked && typeof offset === "number" && clock(offset)],
           ["Problem", problem && <span class="failure">{problem}</span>],
         ]}
       />

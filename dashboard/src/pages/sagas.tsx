@@ -128,7 +128,7 @@ export function SagaPage({ id }: { id: string }) {
                 ["Creator", creator],
                 ["Deadline", deadline ? <Moment time={deadline} /> : "None"],
                 ["Times out to", timeout && <QueueLink name={timeout.queue} />],
-                ["Afterwards", timeout && (timeout.final ? "It is timed out" : "It waits for its next step")],
+                ["Timeout", timeout && (timeout.final ? "Ends the saga" : "Leaves the saga waiting")],
               ]}
             />
           </Card>
