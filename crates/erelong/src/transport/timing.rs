@@ -73,7 +73,8 @@ fn read_instant(text: &str) -> Result<Option<Time>> {
         return Ok(Some(time));
     }
     // Passing over a real instant that is merely too far away would deliver its message at once.
-    if text.parse::<jiff::civil::Date>().is_ok_and(|date| date.year() > 9998) || text.starts_with("9999-12-31T") {
+    let date = text.split(['T', 't', ' ']).next().and_then(|date| date.parse::<jiff::civil::Date>().ok());
+    if date.is_some_and(|date| date >= jiff::civil::date(9998, 12, 31)) {
         return Err(Error::invalid(format!("{VISIBLE_AFTER}: {} is past the year 9998; give less", quote(text))));
     }
     crate::telemetry::INVALID_INSTANTS.fetch_add(1, Ordering::Relaxed);
