@@ -19,10 +19,12 @@ mod writer;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use erelong_core::{Caller, ClockKind, Code, Command, Query, Reply, Request, Result, Time};
+use erelong_core::{Caller, ClockKind, Code, Command, KeyHash, Query, Reply, Request, Result, Time};
+use foldhash::HashSet;
+use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tokio::task::LocalSet;
 use tokio::time::timeout;
@@ -35,6 +37,8 @@ use self::site::{Shared, Site};
 use crate::local::inbox::closed;
 use crate::telemetry::Observer;
 use crate::{OpenError, Store, Term};
+
+const ACCEPTANCE_LIFE: Duration = Duration::from_secs(1);
 
 /// How to open a [`PostgresStore`].
 #[derive(Clone, Debug)]
@@ -58,6 +62,8 @@ pub struct PostgresStore {
     shared: Arc<Shared>,
     store_id: String,
     location: String,
+    /// The keys that were found good within the last moment, and since when that counts.
+    accepted: Mutex<(Instant, HashSet<KeyHash>)>,
     stopped: watch::Receiver<Option<Result<()>>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -96,7 +102,8 @@ impl PostgresStore {
         let thread = Some(thread.map_err(|cause| refused(&cause))?);
         let store_id = opened.await.map_err(|cause| refused(&cause))?.map_err(|fault| refused(&advised(&fault)))?;
 
-        let store = Self { shared, store_id, location: location.clone(), stopped, thread };
+        let accepted = Mutex::new((Instant::now(), HashSet::default()));
+        let store = Self { shared, store_id, location: location.clone(), accepted, stopped, thread };
         let initialize =
             async { store.execute(Request::new(Caller::Owner, Command::Initialize(options.clock), None)?).await };
         if let Err(cause) = initialize.await {
@@ -104,6 +111,23 @@ impl PostgresStore {
             return Err(refused(&cause));
         }
         Ok(store)
+    }
+
+    /// Checks that `caller` was known at most a second ago, which mostly spares a round trip. That is enough to keep
+    /// strangers from taking memory, and no more: each request is authorized when it is applied.
+    pub async fn recognize(&self, caller: Caller) -> Result<()> {
+        let Caller::Key(key) = caller else { return self.read(caller, Query::Authenticate).await.map(drop) };
+        {
+            let mut accepted = self.accepted.lock();
+            if accepted.0.elapsed() > ACCEPTANCE_LIFE {
+                *accepted = (Instant::now(), HashSet::default());
+            } else if accepted.1.contains(&key) {
+                return Ok(());
+            }
+        }
+        self.read(caller, Query::Authenticate).await?;
+        self.accepted.lock().1.insert(key);
+        Ok(())
     }
 
     /// The database's URL, without its password and parameters.

@@ -27,6 +27,11 @@ impl Fixture for Shared {
         pair
     }
 
+    /// Each call takes several round trips. `ERELONG_MODEL_SEEDS` asks for more.
+    fn model_runs(&self) -> u64 {
+        2
+    }
+
     async fn reopen(&mut self) -> Arc<dyn Endpoint> {
         let follower = PostgresOptions { clock: ClockKind::Manual, may_lead: false, ..PostgresOptions::default() };
         let stores = [open_manual(self.0.url()).await, PostgresStore::open(self.0.url(), follower).await.unwrap()];
