@@ -145,8 +145,10 @@ begin
         end if;
         select p.states into page from erelong.pages p where p.queue = new.queue and p.page = new.target / 64;
         if page is null or not exists (
-            select from erelong.states(page, new.called_at, null) s
-            where s.slot = new.target % 64 and s.holder = new.holder and s.stored_status <> 'completed'
+            select from erelong.states(
+                page, new.called_at, (select q.max_attempts from erelong.queues q where q.id = new.queue)
+            ) s
+            where s.slot = new.target % 64 and s.holder = new.holder and s.status in ('leased', 'ready', 'scheduled')
         ) then
             perform erelong.refuse_stale();
         end if;
