@@ -114,7 +114,11 @@ async fn a_role_can_send_once_it_is_granted_that_and_can_do_nothing_else() {
     let shadow = "create function own.hashtext(text) returns integer language sql return 1 / length(left($1, 0)); \
         set search_path = own, pg_catalog";
     app.batch_execute(shadow).await.unwrap();
-    sql_send(&app, "'1'").await;
+    // Nor do its own types, though it calls one of those functions first.
+    let shadow = "create domain pg_temp.text as pg_catalog.text check (current_user = session_user); \
+        select erelong.check_label('key', 'k')";
+    app.batch_execute(shadow).await.unwrap();
+    sql_send(&app, "'1', key => 'k'").await;
 
     assert_eq!(store.lease().await.len(), 1);
     for sql in [

@@ -2,6 +2,15 @@ do $$
 declare
     name text;
 begin
+    -- A session looks up the types of a function's variables once, at the first call. Without this, a caller could
+    -- slip in types of its own, whose checks would later run with the rights of erelong.send.
+    for name in
+        select p.oid::regprocedure::text from pg_proc p
+        where p.pronamespace = 'erelong'::regnamespace and p.prosrc ~ '\mdeclare\M'
+    loop
+        execute format('alter function %s set search_path = pg_catalog, pg_temp', name);
+    end loop;
+
     -- Every statement above is meant to walk one index. These settings keep it so whatever the statistics say, and
     -- whether or not there are any.
     for name in
