@@ -27,6 +27,10 @@ impl Address {
         }
         let (mut tls, mut mode, mut others) = (Tls::default(), None, Vec::new());
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
+        // The driver ends the password at the first `@`, and what it takes for a host or a user gets shown.
+        if base.matches('@').count() > 1 {
+            return Err("the PostgreSQL URL has more than one @; write %40 for any in its user or password".into());
+        }
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             let value = percent_decode_str(value).decode_utf8_lossy().into_owned();
@@ -35,7 +39,7 @@ impl Address {
                 "sslrootcert" => tls.roots = (value != "system").then(|| PathBuf::from(value)),
                 "sslcert" => tls.certificate = Some(value.into()),
                 "sslkey" => tls.key = Some(value.into()),
-                _ => others.push(pair),
+                _ => others.push(pair.replace('@', "%40")),
             }
         }
         let mut config: Config = format!("{base}?{}", others.join("&")).parse().map_err(|_| {
@@ -103,12 +107,19 @@ mod tests {
 
     #[test]
     fn the_password_is_never_shown() {
-        for url in ["postgres://app:hunter2@localhost/shop", "postgresql://app@localhost:5432/shop?password=hunter2"] {
+        for url in [
+            "postgres://app:hunter2@localhost/shop",
+            "postgresql://app@localhost:5432/shop?password=hunter2",
+            "postgres://localhost/shop?user=app&password=hunter2@home",
+        ] {
             assert_eq!(Address::parse(url).unwrap().to_string(), "postgres://app@localhost:5432/shop");
         }
-        for url in
-            ["app:hunter2@localhost", "postgres://app:hunter2@localhost:x/", "postgres://app:a?hunter2@localhost"]
-        {
+        for url in [
+            "app:hunter2@localhost",
+            "postgres://app:hunter2@localhost:x/",
+            "postgres://app:a?hunter2@localhost",
+            "postgres://app:a@hunter2@localhost",
+        ] {
             assert!(!Address::parse(url).err().unwrap().contains("hunter2"));
         }
     }
