@@ -83,7 +83,7 @@ impl Connection {
                 match reply.await {
                     Ok(rows) => results.push(rows),
                     // A refusal before the commit turns that into a rollback.
-                    Err(error) if error.as_db_error().is_some() && index + 1 < calls.len() => {
+                    Err(error) if is_refusal(&error) && index + 1 < calls.len() => {
                         first_fault.get_or_insert(error.into());
                     }
                     Err(error) => return Err(first_fault.unwrap_or_else(|| unknown(error.into()))),
@@ -99,6 +99,11 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.driver.abort();
     }
+}
+
+/// Class 08 is how a pooler reports a broken connection, behind which the database may have gone on to commit.
+fn is_refusal(error: &tokio_postgres::Error) -> bool {
+    error.code().is_some_and(|code| !code.code().starts_with("08"))
 }
 
 fn silence(time: Duration) -> Fault {
