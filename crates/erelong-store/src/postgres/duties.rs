@@ -35,6 +35,12 @@ const CAMPAIGN_EVERY: Duration = Duration::from_millis(500);
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
+/// A pooler hands the session on to others, who would then get the notifications. It gives itself away by setting
+/// the application's name afterwards, where a client gives that as it connects.
+const LISTEN: &str = "do $$ begin \
+    if (select source = 'client' from pg_settings where name = 'application_name') then listen erelong; end if; \
+    end $$";
+
 /// Tells those who wait to look again: at the bell, often for a moment after it, and then ever less often.
 pub(super) async fn pulse(site: &Site) -> ! {
     let (mut pause, mut rang_at) = (POLL_MAX, Instant::now());
@@ -61,7 +67,7 @@ pub(super) async fn attend(site: &Site) -> ! {
 
 async fn stay_connected(site: &Site) -> Result<!, Fault> {
     let connection = Connection::open(&site.pool.address, Some(Arc::clone(&site.bell))).await?;
-    if let Err(cause) = connection.one(Call::statement("listen erelong")).await {
+    if let Err(cause) = connection.one(Call::statement(LISTEN)).await {
         tracing::debug!(%cause, "cannot listen for notifications, so waiting leases only poll");
     }
     // Something may have been missed.
