@@ -118,6 +118,7 @@ create table erelong.arrivals (
     primary key (name, xact, seq)
 );
 create index on erelong.arrivals (queue, key, seq) where key is not null;
+create index on erelong.arrivals (queue) where kind = 'replace';
 create unique index on erelong.arrivals (queue, target) where kind = 'complete';
 
 -- Numbers messages in the order they were sent, across all queues.

@@ -62,7 +62,9 @@ impl Round<'_> {
     /// Takes one step through a queue's arrivals, and returns whether more wait.
     pub async fn absorb(&mut self, name: &Name) -> Result<bool, Fault> {
         let mut rows = self.tables.connection.one(Call::function("take_arrivals").with(name.to_string())).await?;
-        let has_more = rows.pop_if(|row| row.get::<_, Option<&str>>("name").is_none()).is_some();
+        let rest = rows.pop_if(|row| row.get::<_, Option<&str>>("name").is_none());
+        let has_more = rest.is_some();
+        self.replacing.extend(rest.filter(|rest| rest.get::<_, Option<&str>>("kind").is_some()).map(|_| name.clone()));
         let mut arrivals: Vec<_> = rows.iter().map(Arrival::read).collect::<Option<_>>().ok_or(Malformed("arrival"))?;
         arrivals.sort_unstable_by_key(|arrival| arrival.seq);
 

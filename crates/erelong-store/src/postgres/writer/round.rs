@@ -41,6 +41,8 @@ pub(super) struct Round<'a> {
     pub moment: Moment,
     pub hand: &'a mut Hand,
     locks: &'a Locks,
+    /// The queues with a replacement that is yet to be absorbed. It may postpone a message, so their leases wait.
+    pub replacing: Vec<Name>,
     /// Whether this process leads. It is read only for the engine's own commands.
     leads: bool,
     pub has_moved_clock: bool,
@@ -73,7 +75,8 @@ impl<'a> Round<'a> {
         draft.take_in_queues(&locks.queues, results.get(3).map_or(&[], Vec::as_slice))?;
         let holder = results.last().filter(|_| asks_lead).and_then(|rows| rows.first()?.get::<_, Option<i64>>(0));
         let (tables, leads) = (SqlTables::new(connection, draft, Some(locks)), holder == Some(site.candidate));
-        Ok(Self { tables, moment, hand, locks, leads, has_moved_clock: false, seeds: RandomState::new(), commands: 0 })
+        let (replacing, seeds) = (Vec::new(), RandomState::new());
+        Ok(Self { tables, moment, hand, locks, replacing, leads, has_moved_clock: false, seeds, commands: 0 })
     }
 
     pub fn stamp(&mut self) -> Stamp {
@@ -142,7 +145,10 @@ impl<'a> Round<'a> {
             return Ok(());
         }
         let (stamp, command) = (self.stamp(), job.request.command());
-        let ignores_arrivals = matches!(command, Command::Lease { .. } | Command::Settle { .. } | Command::Upkeep(_));
+        let ignores_arrivals = match command {
+            Command::Lease { queue, .. } => !self.replacing.contains(queue),
+            _ => matches!(command, Command::Settle { .. } | Command::Upkeep(_)),
+        };
         self.tables.mode = Mode { gathers, ignores_arrivals, absorbs: None };
         self.tables.draft.activity.begin(stamp.now, command);
         let mut applied = rules::apply(&mut self.tables, stamp, &job.request, job.progress).await;
