@@ -4,6 +4,7 @@
 //! call blocks, and panics with the server's log if it fails.
 
 mod nats;
+mod pgbouncer;
 mod postgres;
 mod rabbitmq;
 mod server;
@@ -11,6 +12,7 @@ mod site;
 mod undertaker;
 
 pub use nats::Nats;
+pub use pgbouncer::PgBouncer;
 pub use postgres::{Database, Postgres};
 pub use rabbitmq::RabbitMq;
 pub use rustix::process::Signal;

@@ -10,8 +10,10 @@ mod checker;
 mod files;
 mod history;
 mod load;
+mod plumbing;
 mod recorder;
 mod saga_audit;
+mod traffic;
 
 mod clock_jumps;
 mod cluster;
@@ -22,5 +24,6 @@ mod interrupted_backups;
 mod kills;
 mod late_workers;
 mod lost_replies;
+mod postgres;
 mod saga_kills;
 mod wrong_store;

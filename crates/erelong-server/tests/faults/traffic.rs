@@ -1,6 +1,6 @@
-//! Messages and sagas through the library's client, starting at each node, all written down for the checker.
+//! Messages and sagas through the library's client, starting at each server, all written down for the checker.
 //!
-//! The clients have every address and much patience, so no call may fail whatever is done to the cluster. They keep a
+//! The clients have every address and much patience, so no call may fail whatever is done to the servers. They keep a
 //! manual clock moving. Receipts last an hour, so a test must move the clock by less.
 
 use std::sync::Arc;
@@ -8,21 +8,34 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use erelong::{Code, Erelong, Error, Message, RemoteOptions, Result, Settlement};
+use erelong::{Code, Erelong, Error, Message, Result, Settlement};
 use fastrand::Rng;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use super::nodes::{ALL, Cluster, call};
 use crate::history::{Completion, Delivery, Outcome, SagaCompletion, SagaHistory, SagaStart, Send};
 use crate::load::seeded;
+use crate::plumbing::call;
 use crate::recorder::Recorder;
 use crate::saga_audit::{TIMEOUTS, audit};
 use crate::support::{Client, wait_until};
 
 const QUEUE: &str = "traffic";
+
+/// Servers that share one store.
+pub trait Servers {
+    /// Between them they ask every server first.
+    fn library_clients(&self) -> [Erelong; 3];
+
+    /// One for each server.
+    fn http_clients(&self) -> Vec<Client>;
+
+    fn has_manual_clock(&self) -> bool {
+        false
+    }
+}
 
 pub struct Traffic {
     shared: Arc<Shared>,
@@ -41,12 +54,12 @@ struct Shared {
 
 impl Traffic {
     /// Returns once it flows.
-    pub fn start(cluster: &Cluster) -> Self {
+    pub fn start(servers: &impl Servers) -> Self {
         let (sagas, names, progress, expects_a_full_disk, is_stopped) = Default::default();
-        let recorder = Recorder::new(cluster.http(1), QUEUE);
+        let recorder = Recorder::new(servers.http_clients().remove(0), QUEUE);
         let shared = Arc::new(Shared { recorder, sagas, names, progress, expects_a_full_disk, is_stopped });
-        let clients = [cluster.client(1), cluster.client(2), cluster.client_with(3, RemoteOptions::default())];
-        let (mut random, theirs, has_manual_clock) = (seeded(), shared.clone(), cluster.has_manual_clock);
+        let clients = servers.library_clients();
+        let (mut random, theirs, has_manual_clock) = (seeded(), shared.clone(), servers.has_manual_clock());
         let thread = thread::spawn(move || {
             let shared = &*theirs;
             let ticking = shared.tick(has_manual_clock.then_some(&clients[2]));
@@ -78,10 +91,10 @@ impl Traffic {
         });
     }
 
-    /// Sees the traffic flow once more, stops it, and holds its history against what each node shows.
+    /// Sees the traffic flow once more, stops it, and holds its history against what each server shows.
     #[track_caller]
-    pub fn check(self, cluster: &Cluster) {
-        self.check_through(ALL.map(|node| cluster.http(node)));
+    pub fn check(self, servers: &impl Servers) {
+        self.check_through(servers.http_clients());
     }
 
     #[track_caller]
@@ -103,6 +116,21 @@ impl Traffic {
 
     pub fn expect_a_full_disk(&self) {
         self.shared.expects_a_full_disk.store(true, Relaxed);
+    }
+
+    /// Has the checker judge a message that `send` sends another way. It gets the queue and the JSON payload, and
+    /// returns the id.
+    pub fn include_send(&self, due: Timestamp, send: impl FnOnce(&str, &str) -> String) -> String {
+        let name = self.shared.new_name();
+        let id = send(QUEUE, &format!("{name:?}"));
+        let outcome = Outcome::Acknowledged(vec![id.clone()]);
+        self.shared.recorder.history().sends.push(Send { payloads: vec![name], due, outcome });
+        id
+    }
+
+    #[track_caller]
+    pub fn wait_for_delivery(&self, id: &str) {
+        wait_until("a delivery", || self.shared.recorder.history().deliveries.iter().any(|lease| lease.id == id));
     }
 
     /// Has the checker judge a saga that the test started itself.

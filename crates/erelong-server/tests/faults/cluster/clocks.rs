@@ -5,10 +5,11 @@ use std::time::Duration;
 use erelong::Queue;
 use jiff::Timestamp;
 
-use super::nodes::{ALL, Cluster, call, others};
-use super::traffic::Traffic;
+use super::nodes::{ALL, Cluster, others};
 use crate::clock_jumps::{set_offset, with_a_false_clock};
+use crate::plumbing::call;
 use crate::support::wait_until;
+use crate::traffic::Traffic;
 
 const MINUTE: Duration = Duration::from_mins(1);
 

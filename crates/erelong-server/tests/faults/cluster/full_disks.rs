@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::nodes::{Cluster, others};
-use super::traffic::Traffic;
 use crate::full_disk::fill;
 use crate::history::Outcome;
 use crate::recorder::{HOUR, Recorder};
 use crate::support::{BINARY, wait_until};
+use crate::traffic::Traffic;
 
 /// The shell keeps the disk mounted when the node stops, and starts it once more when the file `again` appears.
 const SCRIPT: &str = r#"mkdir disk && mount -t tmpfs -o size=48m tmpfs disk && echo $$ >shell || exit

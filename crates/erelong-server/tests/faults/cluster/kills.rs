@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use erelong::CancellationToken;
 
-use super::nodes::{ALL, Cluster, call, others};
-use super::traffic::Traffic;
+use super::nodes::{ALL, Cluster, others};
 use crate::load::seeded;
+use crate::plumbing::call;
 use crate::support::wait_until;
+use crate::traffic::Traffic;
 
 #[test]
 fn kills_of_the_leader_a_follower_and_all_three_break_no_promise() {

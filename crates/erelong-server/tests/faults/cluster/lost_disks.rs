@@ -3,10 +3,10 @@
 use std::fs;
 
 use super::nodes::{ALL, Cluster, others};
-use super::traffic::Traffic;
 use crate::history::Outcome;
 use crate::recorder::{Due, Recorder};
 use crate::support::wait_until;
+use crate::traffic::Traffic;
 
 #[test]
 fn a_node_that_returns_with_an_empty_disk_cannot_vote_a_write_away() {

@@ -2,7 +2,6 @@
 
 mod network;
 mod nodes;
-mod traffic;
 
 mod clocks;
 mod full_disks;

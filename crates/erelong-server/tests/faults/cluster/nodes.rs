@@ -7,7 +7,9 @@ use erelong::{Erelong, RemoteOptions};
 use tokio::net::TcpSocket;
 
 use super::network::Network;
+use crate::plumbing::reserve;
 use crate::support::{Client, Launch, PATIENCE, Server, wait_for, wait_until};
+use crate::traffic::Servers;
 
 pub const ALL: [usize; 3] = [1, 2, 3];
 pub const KEY: &str = "the-admin-key-of-the-fault-tests";
@@ -153,17 +155,16 @@ impl Cluster {
     }
 }
 
-/// A port that only a listener which asks for it by number can take.
-pub fn reserve() -> TcpSocket {
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.set_reuseaddr(true).unwrap();
-    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    socket
-}
+impl Servers for Cluster {
+    fn library_clients(&self) -> [Erelong; 3] {
+        [self.client(1), self.client(2), self.client_with(3, RemoteOptions::default())]
+    }
 
-/// Makes a call of the library from a test that is not async.
-pub fn call<T>(call: impl IntoFuture<Output = T>) -> T {
-    static RUNTIME: std::sync::LazyLock<tokio::runtime::Runtime> =
-        std::sync::LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
-    RUNTIME.block_on(call.into_future())
+    fn http_clients(&self) -> Vec<Client> {
+        ALL.map(|node| self.http(node)).into()
+    }
+
+    fn has_manual_clock(&self) -> bool {
+        self.has_manual_clock
+    }
 }

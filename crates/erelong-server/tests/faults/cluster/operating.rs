@@ -5,11 +5,12 @@ use std::process::Output;
 
 use serde_json::{Value, json};
 
-use super::nodes::{ALL, Cluster, KEY, SECRET, others, reserve};
-use super::traffic::Traffic;
+use super::nodes::{ALL, Cluster, KEY, SECRET, others};
 use crate::interrupted_backups::stalled_backup;
+use crate::plumbing::reserve;
 use crate::recorder::Recorder;
 use crate::support::{BINARY, Server, wait_until};
+use crate::traffic::Traffic;
 
 fn erelong(server: &Server, words: &str) -> Output {
     server.command(BINARY).args(words.split(' ')).output().unwrap()

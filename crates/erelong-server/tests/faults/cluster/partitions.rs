@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::nodes::{ALL, Cluster, call, others};
-use super::traffic::Traffic;
+use super::nodes::{ALL, Cluster, others};
 use crate::history::Outcome;
+use crate::plumbing::call;
 use crate::recorder::{Due, HOUR, Recorder};
 use crate::support::{Signal, wait_until};
+use crate::traffic::Traffic;
 
 #[test]
 fn a_leader_that_is_cut_off_acknowledges_nothing_and_serves_no_stale_read() {

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use erelong::{Code, Erelong, RemoteOptions};
 
-use super::nodes::{Cluster, KEY, call, others};
-use super::traffic::Traffic;
+use super::nodes::{Cluster, KEY, others};
 use crate::lost_replies::lossy_way_to;
+use crate::plumbing::call;
+use crate::traffic::Traffic;
 
 #[test]
 fn a_write_repeated_after_a_lost_reply_and_a_failover_has_one_effect() {

@@ -6,10 +6,11 @@ use std::time::Duration;
 use erelong::{Blocked, Erelong, SagaOf, SagaPhase};
 use jiff::Timestamp;
 
-use super::nodes::{ALL, Cluster, call, others};
-use super::traffic::Traffic;
+use super::nodes::{ALL, Cluster, others};
+use crate::plumbing::call;
 use crate::saga_audit::TIMEOUTS;
 use crate::support::{PATIENCE, wait_for, wait_until};
+use crate::traffic::Traffic;
 
 const ID: &str = "zzzzzzzzzzzzzzzzzzzz";
 /// What base64 makes of that, wherever it starts.

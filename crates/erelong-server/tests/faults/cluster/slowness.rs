@@ -3,9 +3,10 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::nodes::{ALL, Cluster, call, first_chunk, others};
-use super::traffic::Traffic;
+use super::nodes::{ALL, Cluster, first_chunk, others};
+use crate::plumbing::call;
 use crate::support::Signal;
+use crate::traffic::Traffic;
 
 #[test]
 fn nodes_that_are_all_held_up_together_keep_their_leader() {

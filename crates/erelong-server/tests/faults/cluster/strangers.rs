@@ -3,9 +3,9 @@
 use std::fs;
 
 use super::nodes::{ALL, Cluster, SECRET, others};
-use super::traffic::Traffic;
 use crate::files::{Image, edit, refusal};
 use crate::support::Server;
+use crate::traffic::Traffic;
 
 #[test]
 fn a_node_with_another_secret_or_from_another_cluster_is_refused_and_the_rest_go_on() {
