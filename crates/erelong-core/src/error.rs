@@ -1,12 +1,13 @@
 //! The one error type: a code to act on and a sentence that says what to do.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The result of anything that Erelong can refuse.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. The same code means the same thing on every store and interface.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Code {
@@ -45,10 +46,13 @@ pub enum Code {
     /// The disk has no room for new messages.
     StorageFull,
     /// A journal has changed since it was opened. Only the engine meets this.
+    #[schemars(skip)]
     Fenced,
     /// A journal, or the set of them, is at its limit. Only the engine meets this.
+    #[schemars(skip)]
     JournalFull,
     /// A journal or the catalog is not as it was stored, which no repeat can mend. Only the engine meets this.
+    #[schemars(skip)]
     JournalDamaged,
 }
 

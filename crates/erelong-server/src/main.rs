@@ -4,6 +4,8 @@ mod bench;
 mod brokers;
 mod cli;
 mod http;
+mod mcp;
+mod schema;
 mod serve;
 mod telemetry;
 

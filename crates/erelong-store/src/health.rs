@@ -1,9 +1,12 @@
 //! How a cluster is. Clients read this too, so it needs no feature.
 
+use erelong_core::json::schema::nulls_count;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The cluster as one node sees it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = nulls_count)]
 pub struct ClusterStatus {
     /// The node that was asked.
     pub node: u64,
@@ -18,7 +21,8 @@ pub struct ClusterStatus {
 }
 
 /// One node of a [`ClusterStatus`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = nulls_count)]
 pub struct NodeStatus {
     /// Its id.
     pub id: u64,

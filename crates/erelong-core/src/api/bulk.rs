@@ -1,13 +1,15 @@
 //! Redrive and purge: changes to every message that a selector matches.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{present, present_batch};
 use crate::{Error, Group, Interval, Result, Selector, StatusFilter, Time};
 
 /// Dead messages to start again, with no attempts used.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "Fields")]
+#[schemars(!from, default, deny_unknown_fields)]
 pub struct Redrive {
     /// Which of the dead messages.
     #[serde(flatten)]
@@ -22,8 +24,9 @@ pub struct Redrive {
 }
 
 /// Messages to remove. Leased ones stay.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Fields")]
+#[schemars(!try_from, default, deny_unknown_fields)]
 pub struct Purge {
     /// Which messages.
     #[serde(flatten)]

@@ -1,5 +1,6 @@
 //! The store's clock.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::json::present;
@@ -17,8 +18,9 @@ pub enum ClockKind {
 }
 
 /// A move of the manual clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", try_from = "Fields")]
+#[schemars(!try_from)]
 pub enum ClockMove {
     /// Forward by this much.
     Advance(Interval),
@@ -48,7 +50,7 @@ impl TryFrom<Fields> for ClockMove {
 }
 
 /// The time by the store's clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ClockReading {
     /// The time.
     pub now: Time,

@@ -1,28 +1,31 @@
 //! Several steps that are applied all or none.
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{Error as _, IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::json::{Beside, Object, batch, beside, once, present};
-use crate::limits::{REQUEST_BYTES_MAX, check_batch};
+use crate::limits::{BATCH_MAX, REQUEST_BYTES_MAX, check_batch};
 use crate::{
     Code, Error, Key, Message, MessageId, Name, NewMessage, Result, Saga, SagaId, SagaWrite, SendReply, Settled,
     Target, Token,
 };
 
 /// Operations to apply in order, all or none.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CommitRequest {
     /// Each sees what those before it did.
     #[serde(deserialize_with = "batch")]
+    #[schemars(length(max = BATCH_MAX))]
     pub operations: Vec<Operation>,
 }
 
 /// One step of a commit.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", try_from = "Object<OperationFields>")]
+#[schemars(!try_from, deny_unknown_fields)]
 #[expect(missing_docs, reason = "the fields' types describe them")]
 pub enum Operation {
     /// Completes a message. Unless the token still holds it, the commit fails.
@@ -38,7 +41,9 @@ pub enum Operation {
         queue: Name,
         #[serde(flatten)]
         target: Target,
+        #[schemars(default)]
         force: bool,
+        #[schemars(default)]
         if_pending: bool,
     },
     /// Starts or steps a saga.
@@ -164,14 +169,14 @@ impl TryFrom<Object<OperationFields>> for Operation {
 }
 
 /// The result of a commit.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Committed {
     /// One for each operation, in order.
     pub results: Vec<OperationResult>,
 }
 
 /// What an operation would have returned as a call of its own.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum OperationResult {
     /// A completion, in which nothing is stale.
@@ -182,6 +187,7 @@ pub enum OperationResult {
     Message(Box<Message>),
     /// A cancel with `if_pending` that found no message. It is written `{"status": "missing"}`.
     #[serde(serialize_with = "missing")]
+    #[schemars(schema_with = "missing_schema")]
     Missing,
     /// A saga after its step.
     Saga(Box<Saga>),
@@ -189,6 +195,10 @@ pub enum OperationResult {
 
 fn missing<S: serde::Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map([("status", "missing")])
+}
+
+fn missing_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "properties": {"status": {"const": "missing"}}, "required": ["status"]})
 }
 
 /// Serde's own untagged reading would not keep payloads byte for byte.

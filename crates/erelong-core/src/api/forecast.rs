@@ -1,18 +1,21 @@
 //! What falls due when.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::limits::check_page_size;
+use crate::limits::{BATCH_MAX, check_page_size};
 use crate::{Error, Interval, Result, Time};
 
 /// Equal steps of time, one after another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(default)]
 pub struct Horizon {
     /// When the first starts; now by default.
     pub from: Option<Time>,
     /// The length of each; an hour by default.
     pub step: Interval,
     /// How many there are; 24 by default.
+    #[schemars(range(min = 1, max = BATCH_MAX))]
     pub steps: u32,
 }
 
@@ -32,7 +35,7 @@ impl Horizon {
 }
 
 /// When a queue's scheduled messages fall due. `earlier`, `due` and `later` add up to their count.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Forecast {
     /// When the first step starts.
     pub from: Time,

@@ -1,16 +1,18 @@
 //! Leasing, and settling what was leased.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{batch, objects, present};
-use crate::limits::{WAIT_MAX, check_batch, check_lease, check_page_size};
+use crate::limits::{BATCH_MAX, WAIT_MAX, check_batch, check_lease, check_page_size};
 use crate::{Error, Interval, Message, Result, Token};
 
 /// How many messages to lease, and for how long.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LeaseRequest {
     /// The most messages to return; 1 by default.
+    #[schemars(range(min = 1, max = BATCH_MAX))]
     pub max: u32,
     /// How long to hold them; the queue's setting by default.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,14 +38,14 @@ impl LeaseRequest {
 }
 
 /// Leased messages, earliest created first, each with its payload, token and `leased_until`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Leased {
     /// The messages.
     pub messages: Vec<Message>,
 }
 
 /// What a worker did with its messages. The lists are applied in the order of these fields.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settlement {
     /// Messages that are done.
@@ -83,7 +85,7 @@ impl Settlement {
 }
 
 /// A failed attempt. The message is retried, or is dead if that was its last.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fail {
     /// The lease's token.
@@ -97,7 +99,7 @@ pub struct Fail {
 }
 
 /// More time on a lease, under the same token.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Extend {
     /// The lease's token.
@@ -107,7 +109,7 @@ pub struct Extend {
 }
 
 /// A message given back, with its attempt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
     /// The lease's token.
@@ -118,7 +120,7 @@ pub struct Release {
 }
 
 /// A message that no retry will help.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DeadLetter {
     /// The lease's token.
@@ -129,7 +131,7 @@ pub struct DeadLetter {
 }
 
 /// The result of a settlement.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Settled {
     /// The tokens that no longer hold their message. All the others were applied.
     pub stale: Vec<Token>,

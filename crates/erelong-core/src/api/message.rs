@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use schemars::{JsonSchema, Schema};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::json::present;
@@ -12,7 +14,7 @@ use crate::values::PayloadFields;
 use crate::{Error, Group, Headers, Interval, Key, MessageId, Name, Payload, Result, Time, Token, Visibility};
 
 /// Where a message is in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// Not yet due.
@@ -47,8 +49,9 @@ impl fmt::Display for Status {
 }
 
 /// A stored message.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "MessageFields")]
+#[schemars(!try_from, transform = with_other_payloads)]
 #[non_exhaustive]
 pub struct Message {
     /// Its id.
@@ -60,6 +63,7 @@ pub struct Message {
     /// What it carries. Absent only when the caller may not read it.
     pub payload: Option<Payload>,
     /// Text that travels beside the payload.
+    #[schemars(default)]
     pub headers: Headers,
     /// The key it was sent with.
     pub key: Option<Key>,
@@ -93,6 +97,17 @@ impl Message {
         let group = self.group.as_ref().map_or(0, |group| 2 * group.as_str().len());
         Weight::ENVELOPE_BYTES + self.payload.as_ref().map_or(0, Payload::wire_bytes) + 6 * text + key + group
     }
+}
+
+/// A payload that is not plain JSON is written in fields of its own.
+fn with_other_payloads(message: &mut Schema) {
+    let fields = message.get_mut("properties").expect("a message has fields");
+    fields["payload_base64"] = json!({"type": "string", "description": "In place of `payload`, bytes in base64."});
+    fields["payload_padding"] = json!({
+        "type": "array",
+        "items": {"type": "string"},
+        "description": "The white space before and after a JSON payload that came over a transport.",
+    });
 }
 
 #[derive(Deserialize)]
@@ -177,7 +192,7 @@ impl Serialize for Message {
 }
 
 /// One page of messages, earliest created first.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct MessagePage {
     /// The messages. A search may return few or none and still have a `next`.
     pub messages: Vec<Message>,
@@ -187,7 +202,7 @@ pub struct MessagePage {
 }
 
 /// One message of a queue, by id or by key.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
     /// The message with this id.
@@ -209,11 +224,13 @@ impl From<Key> for Target {
 }
 
 /// A pending message's new time: exactly one of `at` and `after`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Reschedule {
+    /// The instant at which it is due.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     at: Option<Time>,
+    /// How long from now it is due.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     after: Option<Interval>,
 }

@@ -1,11 +1,12 @@
 //! How many queues are doing, at a glance.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Counts, QueueInfo};
 
 /// A summary of one page of queues.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Overview {
     /// How many queues the page covers.
     pub covered: u64,
@@ -23,7 +24,7 @@ pub struct Overview {
 }
 
 /// A queue, and how it is doing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QueueHealth {
     /// Its name, settings and counts.
     #[serde(flatten)]
@@ -35,7 +36,7 @@ pub struct QueueHealth {
 }
 
 /// Counts since a queue was created. Retention and purges do not lower them, so two readings give a rate.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Totals {
     /// Messages created.
     pub sent: u64,
@@ -44,7 +45,7 @@ pub struct Totals {
 }
 
 /// Why a queue needs someone to look at it. The worst is the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Trouble {
     /// It is at its `max_pending`, and refuses sends.

@@ -1,5 +1,6 @@
 //! Pages of a list.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use std::fmt::Display;
@@ -8,16 +9,18 @@ use std::str::FromStr;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
-use crate::limits::check_page_size;
+use crate::limits::{BATCH_MAX, check_page_size};
 use crate::{Error, Result};
 
 /// Tells a cursor from other text that happens to be base64.
 const MARK: char = '>';
 
 /// Which page of a list to return.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(default)]
 pub struct Paging {
     /// The most entries to return; 100 by default.
+    #[schemars(range(min = 1, max = BATCH_MAX))]
     pub limit: u32,
     /// The `next` of the page before.
     pub cursor: Option<String>,

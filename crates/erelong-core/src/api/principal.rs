@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{GRANT_BYTES_MAX, GRANTS_MAX};
 use crate::{Code, Error, Grant, KeyHash, Name, Result};
 
 /// A principal's rights and keys.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PrincipalInfo {
     /// Its name.
     pub name: Name,
@@ -19,14 +20,14 @@ pub struct PrincipalInfo {
 }
 
 /// All that can be seen of a stored API key.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct KeyInfo {
     /// What it is revoked by. It is no secret.
     pub id: Name,
 }
 
 /// An API key that was just made. No store can show it again.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NewKey {
     /// What it is revoked by.
     pub id: Name,
@@ -55,7 +56,7 @@ impl fmt::Debug for NewKey {
 }
 
 /// One page of principals, by name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PrincipalPage {
     /// The principals.
     pub principals: Vec<PrincipalInfo>,
@@ -65,7 +66,7 @@ pub struct PrincipalPage {
 }
 
 /// All the grants that a principal is to have.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grants {
     /// The grants. With none, its keys can read only the clock.
@@ -102,7 +103,7 @@ impl PrincipalChange {
 }
 
 /// A caller's own name and rights.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Whoami {
     /// The name of its principal.
     pub name: String,

@@ -2,12 +2,13 @@
 
 use std::ops::{AddAssign, Index, IndexMut};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Name, Settings, Status, Time};
 
 /// A queue's settings and counts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QueueInfo {
     /// Its name.
     pub name: Name,
@@ -21,7 +22,7 @@ pub struct QueueInfo {
 }
 
 /// How many messages have each status.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Counts {
     /// Scheduled and ready together.
@@ -77,7 +78,7 @@ impl<T> IndexMut<Status> for [T; 6] {
 }
 
 /// One page of queues, by name.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QueuePage {
     /// The queues.
     pub queues: Vec<QueueInfo>,

@@ -1,5 +1,6 @@
 //! Everything that a store can answer.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Catalog, Content, Fence, Found, Header};
@@ -10,14 +11,14 @@ use crate::{
 };
 
 /// How many messages were, or would be, changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Count {
     /// The number.
     pub count: u64,
 }
 
 /// A success with nothing more to say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Done {}
 
 macro_rules! replies {

@@ -3,15 +3,17 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
 use crate::json::present;
+use crate::json::schema::nulls_count;
 use crate::values::raw_json;
 use crate::{Error, Payload, Result, SagaId, Time, Timeout, quote};
 
 /// Where a saga is in its life.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SagaPhase {
     /// It can take another step.
@@ -26,7 +28,7 @@ pub enum SagaPhase {
 }
 
 /// Why a saga or schedule that is due has not sent its message yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Blocked {
     /// Its creator is deleted, or may no longer send to the message's queue.
@@ -58,7 +60,7 @@ impl FromStr for SagaPhase {
 }
 
 /// A stored saga.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Saga {
     /// Its id.
@@ -69,6 +71,7 @@ pub struct Saga {
     pub phase: SagaPhase,
     /// Any JSON value, exactly as written.
     #[serde(with = "raw_json")]
+    #[schemars(with = "Payload")]
     pub state: Payload,
     /// When it times out, or did.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,8 +87,9 @@ pub struct Saga {
 }
 
 /// One step of a saga, which is applied only if the saga is still at `revision`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = nulls_count)]
 pub struct SagaWrite {
     /// The revision last read, or 0 to start the saga.
     pub revision: u64,
@@ -94,9 +98,11 @@ pub struct SagaWrite {
     pub phase: SagaPhase,
     /// Its new state, which must be JSON. `None` keeps the old one.
     #[serde(default, with = "raw_json::optional", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Payload>", description = "Its new state: any JSON value. Left out, the old one stays.")]
     pub state: Option<Payload>,
     /// Its new timeout. `None` keeps the old one, and `Some(None)` clears it.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[schemars(description = "Its new timeout. Left out, the old one stays; `null` clears it.")]
     pub timeout: Option<Option<Timeout>>,
 }
 
@@ -131,7 +137,7 @@ impl SagaWrite {
 }
 
 /// Which sagas to list. Both parts must match.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SagaFilter {
     /// Only those in this phase.
     pub phase: Option<SagaPhase>,
@@ -186,7 +192,7 @@ impl fmt::Display for BlockedFilter {
 }
 
 /// One page of sagas, by id.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SagaPage {
     /// The sagas.
     pub sagas: Vec<Saga>,

@@ -1,13 +1,15 @@
 //! Schedules: a message that is sent again and again.
 
+use schemars::JsonSchema;
 use serde::de::{Error as _, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::json::schema::without;
 use crate::json::{Beside, beside, once};
 use crate::{Blocked, Error, Group, Interval, Name, NewMessage, Result, Time, Timing, Visibility};
 
 /// What a schedule does about occurrences that it could not send on time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Missed {
     /// It sends only the newest.
@@ -18,7 +20,7 @@ pub enum Missed {
 }
 
 /// What a schedule does while its previous message is pending or leased.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Overlap {
     /// It sends the next all the same.
@@ -29,25 +31,31 @@ pub enum Overlap {
 }
 
 /// What a schedule sends, and when.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, JsonSchema)]
 #[non_exhaustive]
+#[schemars(deny_unknown_fields, transform = without(&["key", "on_conflict", "at", "after", "expires_at"]))]
 pub struct NewSchedule {
     /// Where its messages go.
     pub queue: Name,
     /// A message without a key, a time or an expiry.
+    #[schemars(flatten)]
     pub message: NewMessage,
     /// When it runs.
+    #[schemars(flatten, with = "TimingFields")]
     pub timing: Timing,
     /// What it does after downtime or a block.
+    #[schemars(default)]
     pub missed: Missed,
     /// What it does while its previous message is unfinished.
+    #[schemars(default)]
     pub overlap: Overlap,
     /// Whether it sends nothing for now. Paused time is not made up for.
+    #[schemars(default)]
     pub paused: bool,
 }
 
 /// A stored schedule.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Schedule {
     /// Its name.
@@ -65,7 +73,7 @@ pub struct Schedule {
 }
 
 /// One page of schedules, by name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SchedulePage {
     /// The schedules.
     pub schedules: Vec<Schedule>,
@@ -142,18 +150,28 @@ impl NewSchedule {
 /// The fields of a [`NewSchedule`] beside those of its message.
 #[derive(Default, Serialize)]
 struct OwnFields {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    cron: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_zone: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    every: Option<Interval>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    start: Option<Time>,
+    #[serde(flatten)]
+    timing: TimingFields,
     missed: Option<Missed>,
     overlap: Option<Overlap>,
     paused: Option<bool>,
     queue: Option<Name>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+struct TimingFields {
+    /// Five fields, as in `0 9 * * MON-FRI`, or six with seconds first. Give this or `every`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cron: Option<String>,
+    /// The IANA zone of `cron`, such as `Europe/Paris`; `UTC` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_zone: Option<String>,
+    /// The time between runs, from 100ms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    every: Option<Interval>,
+    /// The first run of `every`; one interval from now by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start: Option<Time>,
 }
 
 impl Beside for OwnFields {
@@ -162,10 +180,10 @@ impl Beside for OwnFields {
     fn take<'de, A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<bool, A::Error> {
         match name {
             "queue" => once(&mut self.queue, "queue", map),
-            "cron" => once(&mut self.cron, "cron", map),
-            "time_zone" => once(&mut self.time_zone, "time_zone", map),
-            "every" => once(&mut self.every, "every", map),
-            "start" => once(&mut self.start, "start", map),
+            "cron" => once(&mut self.timing.cron, "cron", map),
+            "time_zone" => once(&mut self.timing.time_zone, "time_zone", map),
+            "every" => once(&mut self.timing.every, "every", map),
+            "start" => once(&mut self.timing.start, "start", map),
             "missed" => once(&mut self.missed, "missed", map),
             "overlap" => once(&mut self.overlap, "overlap", map),
             "paused" => once(&mut self.paused, "paused", map),
@@ -177,7 +195,8 @@ impl Beside for OwnFields {
 impl<'de> Deserialize<'de> for NewSchedule {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (own, message): (OwnFields, _) = beside(deserializer)?;
-        let timing = match (own.cron, own.time_zone, own.every, own.start) {
+        let TimingFields { cron, time_zone, every, start } = own.timing;
+        let timing = match (cron, time_zone, every, start) {
             (Some(line), zone, None, None) => Ok(Timing::cron_in(line, zone.unwrap_or(Timing::DEFAULT_ZONE.into()))),
             (None, None, Some(interval), start) => Ok(Timing::Every { interval, start }),
             (Some(_), _, Some(_), _) => Err("`cron` and `every` are both given; keep one"),
@@ -210,12 +229,12 @@ impl Serialize for NewSchedule {
 
         let Self { queue, message, timing, missed, overlap, paused } = self;
         let (queue, missed, overlap, paused) = (Some(queue.clone()), Some(*missed), Some(*overlap), Some(*paused));
-        let own = OwnFields { queue, missed, overlap, paused, ..OwnFields::default() };
-        let own = match timing.clone() {
-            Timing::Cron { line, time_zone } => OwnFields { cron: Some(line), time_zone: Some(time_zone), ..own },
-            Timing::Every { interval, start } => OwnFields { every: Some(interval), start, ..own },
+        let none = TimingFields::default();
+        let timing = match timing.clone() {
+            Timing::Cron { line, time_zone } => TimingFields { cron: Some(line), time_zone: Some(time_zone), ..none },
+            Timing::Every { interval, start } => TimingFields { every: Some(interval), start, ..none },
         };
-        Both { own, message }.serialize(serializer)
+        Both { own: OwnFields { timing, queue, missed, overlap, paused }, message }.serialize(serializer)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::quote;
@@ -71,7 +72,7 @@ impl<'de> Deserialize<'de> for StatusFilter {
 /// Conditions on messages, all of which must hold.
 ///
 /// In JSON none may be `null`: a filter that was miscomputed must not widen a purge.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Selector {
     /// Has this status.

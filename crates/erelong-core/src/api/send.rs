@@ -1,11 +1,12 @@
 //! Sending.
 
+use schemars::JsonSchema;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::json::{objects, present};
-use crate::limits::{REQUEST_BYTES_MAX, check_batch};
+use crate::limits::{BATCH_MAX, REQUEST_BYTES_MAX, check_batch};
 use crate::values::PayloadFields;
 use crate::{Code, Error, Group, Headers, Interval, Key, MessageId, Payload, Result, Time, Visibility};
 
@@ -46,8 +47,9 @@ impl Body {
 }
 
 /// A message to send.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "NewMessageFields")]
+#[schemars(!try_from, with = "NewMessageFields")]
 #[non_exhaustive]
 pub struct NewMessage {
     /// Its payload, headers, key and group.
@@ -61,7 +63,7 @@ pub struct NewMessage {
 }
 
 /// What a send does when a kept message already has its key.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OnConflict {
     /// The same payload is a duplicate, and another payload is an error.
@@ -143,20 +145,31 @@ impl NewMessage {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 struct NewMessageFields {
+    /// Any JSON value, up to 1 MiB. Give this or `payload_base64`.
     #[serde(default, deserialize_with = "present")]
+    #[schemars(with = "Option<Payload>")]
     payload: Option<Box<RawValue>>,
+    /// Any bytes, in base64.
     payload_base64: Option<String>,
+    /// Text that travels beside the payload.
     headers: Option<Headers>,
+    /// The instant at which it is due. Give at most one of this and `after`.
     #[serde(default, deserialize_with = "present")]
     at: Option<Time>,
+    /// How long from now it is due, by the store's clock.
     #[serde(default, deserialize_with = "present")]
     after: Option<Interval>,
+    /// What makes it unique in its queue.
     key: Option<Key>,
+    /// What happens if its key is taken.
     on_conflict: Option<OnConflict>,
+    /// The messages of its queue with which it runs one at a time, in order.
     group: Option<Group>,
+    /// From when it is dead instead of leased.
     expires_at: Option<Time>,
 }
 
@@ -203,11 +216,12 @@ impl Serialize for NewMessage {
 }
 
 /// Messages for one queue, stored all or none.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SendRequest {
     /// The messages, in the order they will be leased.
     #[serde(deserialize_with = "objects")]
+    #[schemars(length(max = BATCH_MAX))]
     pub messages: Vec<NewMessage>,
 }
 
@@ -231,14 +245,14 @@ impl SendRequest {
 }
 
 /// What became of each message of a send, in order.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SendReply {
     /// One for each message sent.
     pub messages: Vec<Sent>,
 }
 
 /// What became of one message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sent {
     /// The new message, or the one that already had its key.
     pub id: MessageId,
@@ -250,7 +264,7 @@ pub struct Sent {
 }
 
 /// How a send ended for one message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// A new message is stored.

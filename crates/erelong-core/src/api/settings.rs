@@ -1,13 +1,15 @@
 //! A queue's settings, and changes to them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::json::schema::nulls_count;
 use crate::json::{Object, present};
 use crate::limits::check_lease;
 use crate::{Error, Interval, Result};
 
 /// Which way a queue's messages flow. Both kinds follow the same rules.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum QueueKind {
     /// Messages for this application to handle.
@@ -18,7 +20,7 @@ pub enum QueueKind {
 }
 
 /// How a queue treats its messages.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Settings {
     /// Inbox or outbox.
@@ -58,7 +60,7 @@ impl Default for Settings {
 }
 
 /// At most `limit` messages are leased in any stretch of time as long as `per`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rate {
     /// How many, from 1.
@@ -80,7 +82,7 @@ impl Rate {
 }
 
 /// The wait before each retry.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Backoff {
     /// The wait after the first failure.
     pub initial: Interval,
@@ -99,9 +101,10 @@ impl Default for Backoff {
 }
 
 /// Changes to [`Settings`]. For each field `None` keeps the setting and `Some(None)` restores its default.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[expect(missing_docs, reason = "each field is described on `Settings`")]
+#[schemars(transform = nulls_count, description = "Settings to change. One that is left out stays, and `null` restores its default.")]
 pub struct SettingsChange {
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub kind: Option<Option<QueueKind>>,
@@ -122,9 +125,10 @@ pub struct SettingsChange {
 }
 
 /// Changes to a [`Backoff`], in the manner of [`SettingsChange`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[expect(missing_docs, reason = "each field is described on `Backoff`")]
+#[schemars(transform = nulls_count)]
 pub struct BackoffChange {
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub initial: Option<Option<Interval>>,

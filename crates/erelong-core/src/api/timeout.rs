@@ -1,13 +1,16 @@
 //! The message that a saga sends at its deadline.
 
+use schemars::JsonSchema;
 use serde::de::MapAccess;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::json::schema::without;
 use crate::json::{Beside, beside, once};
 use crate::{Error, Interval, Name, NewMessage, Result, SagaId, Time, Visibility};
 
 /// What a saga sends if it is still waiting at its deadline.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(deny_unknown_fields, transform = without(&["key", "on_conflict"]))]
 pub struct Timeout {
     /// Where the message goes.
     pub queue: Name,
@@ -16,7 +19,12 @@ pub struct Timeout {
     pub message: NewMessage,
     /// Whether the deadline ends the saga. If not, the saga goes on waiting for its next step.
     #[serde(rename = "final")]
+    #[schemars(default = "is_final_by_default")]
     pub is_final: bool,
+}
+
+fn is_final_by_default() -> bool {
+    true
 }
 
 impl Timeout {
@@ -89,6 +97,6 @@ impl<'de> Deserialize<'de> for Timeout {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (own, message): (OwnFields, _) = beside(deserializer)?;
         let queue = own.queue.ok_or_else(|| serde::de::Error::missing_field("queue"))?;
-        Ok(Self { queue, message, is_final: own.is_final.unwrap_or(true) })
+        Ok(Self { queue, message, is_final: own.is_final.unwrap_or_else(is_final_by_default) })
     }
 }

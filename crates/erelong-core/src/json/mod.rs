@@ -1,6 +1,7 @@
 //! Strict JSON: errors name their field, and nothing malformed is read as something else.
 
 mod beside;
+pub mod schema;
 
 use std::fmt;
 use std::marker::PhantomData;

@@ -7,6 +7,7 @@ mod cluster;
 mod connection;
 mod display;
 mod list;
+mod mcp;
 mod message;
 mod principal;
 mod queues;
@@ -78,6 +79,8 @@ enum Cli {
     Check(backup::Check),
     /// Measure speed, and check every delivery
     Bench(bench::Args),
+    /// Offer messages, sagas and schedules to an MCP client, over standard input and output
+    Mcp(mcp::Args),
     /// Print a script that completes these commands in a shell
     Completions {
         /// The shell to print it for
@@ -130,6 +133,7 @@ impl Cli {
             Self::Restore(args) => args.run(),
             Self::Check(args) => args.run(),
             Self::Bench(args) => block_on(bench::run(args)),
+            Self::Mcp(args) => block_on(mcp::run(args)),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "erelong", &mut script);

@@ -9,6 +9,7 @@ use erelong_core::limits::REQUEST_BYTES_MAX;
 use erelong_core::{Caller, Code, Error, Message, Reply, Result};
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, StatusCode};
+use serde::Serialize;
 
 use super::Api;
 use super::budget::{SMALL_BYTES_MAX, Share};
@@ -145,6 +146,11 @@ impl AsRef<[u8]> for PaidFor {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
+}
+
+/// A 200 with a small value that holds no caller's JSON.
+pub fn plain(value: &impl Serialize) -> Response {
+    json(serde_json::to_vec(value).expect("plain data has a JSON form"))
 }
 
 /// A 200 with this JSON.

@@ -22,8 +22,16 @@ pub fn command(call: &mut Call) -> Result<Command> {
     incoming.map(Origin::Http)?.into_command(queue)
 }
 
+/// The name and description of each header that [`command`] reads.
+pub fn headers() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let timing = header::TIMING.map(|name| (name, "Says when the message is due, and is not stored."));
+    // OpenAPI describes the content type with the body.
+    let stored = header::STORED.into_iter().filter(|name| *name != header::CONTENT_TYPE);
+    timing.into_iter().chain(stored.map(|name| (name, "Is stored with the message.")))
+}
+
 /// What became of the one message.
 pub fn respond(reply: Reply) -> Result<Response> {
     let sent = SendReply::try_from(reply)?.messages.pop();
-    Ok(body::json(serde_json::to_vec(&sent).expect("an outcome has a JSON form")))
+    Ok(body::plain(&sent))
 }

@@ -1,26 +1,56 @@
 //! Routes about the server itself.
 
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::response::Response;
-use erelong_core::{Code, Error, Query};
+use erelong_core::{ClockMove, ClockReading, Code, Command, Error, Query};
 use http::Uri;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::body;
-use super::call::Call;
 use super::endpoint::Shared;
 use super::params::Params;
 use super::problem::Problem;
+use super::route::{Content, Route, route};
+use super::{backup, body, metrics};
 
 pub const LIVE_PATH: &str = "/health/live";
 pub const READY_PATH: &str = "/health/ready";
 
-pub async fn live(uri: Uri) -> Result<Response, Problem> {
-    Params::parse(uri.query())?.finish()?;
-    Ok(body::json(r#"{"status":"live"}"#))
+/// The answer to a health check that passed.
+#[derive(Serialize, JsonSchema)]
+struct Health {
+    /// `live` or `ready`.
+    status: &'static str,
 }
 
-pub async fn ready(State(api): Shared, uri: Uri) -> Result<Response, Problem> {
+pub fn routes() -> Vec<Route> {
+    vec![
+        route("GET /v1/clock", "get_clock", "Read the store's clock").read::<ClockReading>(|_| Ok(Query::Clock)),
+        route("POST /v1/clock", "move_clock", "Move a manual clock, and wait for what falls due")
+            .needs("`admin`")
+            .body::<ClockMove>()
+            .write::<ClockReading>(|call| Ok(Command::MoveClock(call.json()?))),
+        route("GET /v1/backup", "download_backup", "Stream the whole store, as of one instant")
+            .needs("`admin`")
+            .handle(Content::Raw("application/octet-stream"), backup::download),
+        route("GET /metrics", "get_metrics", "Report metrics as Prometheus text")
+            .needs("`metrics`")
+            .handle(Content::Raw("text/plain"), metrics::scrape),
+        route("GET /health/live", "check_live", "Say that the process runs")
+            .without_key()
+            .handle(Content::json::<Health>(), live),
+        route("GET /health/ready", "check_ready", "Say whether it can serve requests now")
+            .without_key()
+            .handle(Content::json::<Health>(), ready),
+    ]
+}
+
+async fn live(uri: Uri) -> Result<Response, Problem> {
+    Params::parse(uri.query())?.finish()?;
+    Ok(body::plain(&Health { status: "live" }))
+}
+
+async fn ready(State(api): Shared, uri: Uri) -> Result<Response, Problem> {
     Params::parse(uri.query())?.finish()?;
     if api.stopping.is_cancelled() {
         return Err(stopping().into());
@@ -29,21 +59,9 @@ pub async fn ready(State(api): Shared, uri: Uri) -> Result<Response, Problem> {
     if !api.store.is_ready() {
         return Err(Code::Unavailable.because("the store cannot serve requests now; try again shortly").into());
     }
-    Ok(body::json(r#"{"status":"ready"}"#))
+    Ok(body::plain(&Health { status: "ready" }))
 }
 
 pub fn stopping() -> Error {
     Code::Unavailable.because("the server is stopping; try again once it is back")
-}
-
-/// A single node is its own leader and only voter.
-pub async fn cluster(State(api): Shared, request: Request) -> Result<Response, Problem> {
-    let caller = Call::parse(api, request, &mut api.requests.share(), |call| Ok(call.caller)).await?;
-    api.admit_observer(caller, Query::Authenticate).await?;
-    let (node, leader, voters) = match &api.cluster {
-        Some(cluster) => (cluster.id(), cluster.leader(), cluster.voters()),
-        None => (1, Some(1), [(1, api.address.to_string())].into()),
-    };
-    let voters = Vec::from_iter(voters.iter().map(|(id, address)| json!({"id": id, "address": address})));
-    Ok(body::json(json!({"node": node, "leader": leader, "voters": voters}).to_string()))
 }

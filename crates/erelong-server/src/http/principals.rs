@@ -1,29 +1,46 @@
 //! The routes of principals and their keys.
 
-use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::Response;
-use axum::routing::{MethodFilter, post};
-use erelong_core::{Command, PrincipalChange, Query, Result};
+use erelong_core::{
+    Code, Command, Grants, NewKey, Paging, PrincipalChange, PrincipalInfo, PrincipalPage, Query, Result, Whoami,
+};
 use http::HeaderValue;
 use http::header::CACHE_CONTROL;
 
+use super::body;
 use super::call::Call;
 use super::endpoint::Shared;
 use super::problem::Problem;
-use super::routes::{read, write};
-use super::{Api, body};
+use super::route::{Content, Route, route};
 
-pub fn routes() -> Router<&'static Api> {
-    let show = read(|call| Ok(Query::Principal { name: call.path("name")? }));
-    let put = write(MethodFilter::PUT, |call| change(PrincipalChange::Put(call.json()?), call));
-    let delete = write(MethodFilter::DELETE, |call| change(PrincipalChange::Delete, call));
-    let revoke = write(MethodFilter::DELETE, |call| change(PrincipalChange::RevokeKey(call.path("id")?), call));
-    Router::new()
-        .route("/v1/principals", read(|call| Ok(Query::Principals(call.params.paging()?))))
-        .route("/v1/principals/{name}", show.merge(put).merge(delete))
-        .route("/v1/principals/{name}/keys", post(create_key))
-        .route("/v1/principals/{name}/keys/{id}", revoke)
+pub fn routes() -> Vec<Route> {
+    vec![
+        route("GET /v1/whoami", "whoami", "Show the caller's name and grants").read::<Whoami>(|_| Ok(Query::Whoami)),
+        route("GET /v1/principals", "list_principals", "List principals")
+            .needs("`admin`")
+            .query::<Paging>()
+            .read::<PrincipalPage>(|call| Ok(Query::Principals(call.params.paging()?))),
+        route("GET /v1/principals/{name}", "get_principal", "Show a principal")
+            .needs("`admin`")
+            .read::<PrincipalInfo>(|call| Ok(Query::Principal { name: call.path("name")? })),
+        route("PUT /v1/principals/{name}", "put_principal", "Set a principal's grants, creating it if need be")
+            .needs("`admin`")
+            .body::<Grants>()
+            .errors(&[Code::LastAdmin])
+            .write::<PrincipalInfo>(|call| change(PrincipalChange::Put(call.json()?), call)),
+        route("DELETE /v1/principals/{name}", "delete_principal", "Delete a principal and revoke its keys")
+            .needs("`admin`")
+            .errors(&[Code::LastAdmin])
+            .write::<PrincipalInfo>(|call| change(PrincipalChange::Delete, call)),
+        route("POST /v1/principals/{name}/keys", "create_key", "Make an API key, which is shown only here")
+            .needs("`admin`")
+            .handle(Content::json::<NewKey>(), create_key),
+        route("DELETE /v1/principals/{name}/keys/{id}", "revoke_key", "Revoke an API key")
+            .needs("`admin`")
+            .errors(&[Code::LastAdmin])
+            .write::<PrincipalInfo>(|call| change(PrincipalChange::RevokeKey(call.path("id")?), call)),
+    ]
 }
 
 fn change(change: PrincipalChange, call: &Call) -> Result<Command> {

@@ -7,6 +7,7 @@ use erelong_core::{Code, Error};
 use http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// An error, and how HTTP carries it.
@@ -16,12 +17,16 @@ pub struct Problem {
     closes: bool,
 }
 
-#[derive(Serialize)]
-struct Document<'a> {
+/// An error, as an RFC 9457 problem document.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+pub struct Document<'a> {
     r#type: &'static str,
     title: Option<&'static str>,
     status: u16,
+    /// What to branch on.
     code: Code,
+    /// What happened, and what to do.
     detail: &'a str,
 }
 

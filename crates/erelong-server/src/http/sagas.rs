@@ -1,22 +1,45 @@
 //! The routes of sagas, and of commits.
 
-use axum::Router;
-use axum::routing::MethodFilter;
-use erelong_core::{Command, Query, SagaFilter};
+use erelong_core::Code::{
+    KeyConflict, NotFound, QueueFull, RevisionConflict, SagaFinished, StaleLease, StorageFull, WrongStatus,
+};
+use erelong_core::{Command, CommitRequest, Committed, Paging, Query, Saga, SagaFilter, SagaPage, SagaWrite};
 
-use super::Api;
-use super::routes::{read, write};
+use super::route::{Route, route};
 
-pub fn routes() -> Router<&'static Api> {
-    let list = read(|call| {
-        let filter = SagaFilter { phase: call.params.value("phase")?, blocked: call.params.value("blocked")? };
-        Ok(Query::Sagas { filter, paging: call.params.paging()? })
-    });
-    let show = read(|call| Ok(Query::Saga { id: call.path("id")? }));
-    let step = write(MethodFilter::POST, |call| Ok(Command::WriteSaga { id: call.path("id")?, request: call.json()? }));
-    let delete = write(MethodFilter::DELETE, |call| Ok(Command::DeleteSaga { id: call.path("id")? }));
-    Router::new()
-        .route("/v1/sagas", list)
-        .route("/v1/sagas/{id}", show.merge(step).merge(delete))
-        .route("/v1/commit", write(MethodFilter::POST, |call| Ok(Command::Commit(call.json()?))))
+pub fn routes() -> Vec<Route> {
+    vec![
+        route("GET /v1/sagas", "list_sagas", "List the sagas that the caller may see")
+            .query::<SagaFilter>()
+            .query::<Paging>()
+            .read::<SagaPage>(|call| {
+                let filter = SagaFilter { phase: call.params.value("phase")?, blocked: call.params.value("blocked")? };
+                Ok(Query::Sagas { filter, paging: call.params.paging()? })
+            }),
+        route("GET /v1/sagas/{id}", "get_saga", "Show a saga")
+            .needs("`saga:` on the id")
+            .read::<Saga>(|call| Ok(Query::Saga { id: call.path("id")? })),
+        route("POST /v1/sagas/{id}", "write_saga", "Start or step a saga, if it is still at this revision")
+            .needs("`saga:` on the id, and `send:` on the queue of a timeout")
+            .body::<SagaWrite>()
+            .errors(&[RevisionConflict, SagaFinished, StorageFull])
+            .write::<Saga>(|call| Ok(Command::WriteSaga { id: call.path("id")?, request: call.json()? })),
+        route("DELETE /v1/sagas/{id}", "delete_saga", "Erase a saga in any phase, with no timeout")
+            .needs("`saga:` on the id")
+            .write::<Saga>(|call| Ok(Command::DeleteSaga { id: call.path("id")? })),
+        route("POST /v1/commit", "commit", "Apply several operations, all or none")
+            .needs("what each operation needs as a call of its own")
+            .body::<CommitRequest>()
+            .errors(&[
+                NotFound,
+                KeyConflict,
+                WrongStatus,
+                StaleLease,
+                RevisionConflict,
+                SagaFinished,
+                QueueFull,
+                StorageFull,
+            ])
+            .write::<Committed>(|call| Ok(Command::Commit(call.json()?))),
+    ]
 }

@@ -1,18 +1,24 @@
 //! The routes of schedules.
 
-use axum::Router;
-use axum::routing::MethodFilter;
-use erelong_core::{Command, Query};
+use erelong_core::{Code, Command, NewSchedule, Paging, Query, Schedule, SchedulePage};
 
-use super::Api;
-use super::routes::{read, write};
+use super::route::{Route, route};
 
-pub fn routes() -> Router<&'static Api> {
-    let show = read(|call| Ok(Query::Schedule { name: call.path("name")? }));
-    let put =
-        write(MethodFilter::PUT, |call| Ok(Command::PutSchedule { name: call.path("name")?, request: call.json()? }));
-    let delete = write(MethodFilter::DELETE, |call| Ok(Command::DeleteSchedule { name: call.path("name")? }));
-    Router::new()
-        .route("/v1/schedules", read(|call| Ok(Query::Schedules(call.params.paging()?))))
-        .route("/v1/schedules/{name}", show.merge(put).merge(delete))
+pub fn routes() -> Vec<Route> {
+    vec![
+        route("GET /v1/schedules", "list_schedules", "List the schedules that the caller may see")
+            .query::<Paging>()
+            .read::<SchedulePage>(|call| Ok(Query::Schedules(call.params.paging()?))),
+        route("GET /v1/schedules/{name}", "get_schedule", "Show a schedule and its next runs")
+            .needs("`schedule:` on the name")
+            .read::<Schedule>(|call| Ok(Query::Schedule { name: call.path("name")? })),
+        route("PUT /v1/schedules/{name}", "put_schedule", "Create or replace a schedule")
+            .needs("`schedule:` on the name, and `send:` on the queue")
+            .body::<NewSchedule>()
+            .errors(&[Code::StorageFull])
+            .write::<Schedule>(|call| Ok(Command::PutSchedule { name: call.path("name")?, request: call.json()? })),
+        route("DELETE /v1/schedules/{name}", "delete_schedule", "Delete a schedule")
+            .needs("`schedule:` on the name")
+            .write::<Schedule>(|call| Ok(Command::DeleteSchedule { name: call.path("name")? })),
+    ]
 }

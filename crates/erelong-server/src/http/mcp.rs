@@ -1,0 +1,37 @@
+//! `/mcp`: the Model Context Protocol over streamable HTTP.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use erelong_core::limits::REQUEST_BYTES_MAX;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+
+use super::call::Call;
+use super::endpoint::Shared;
+use super::problem::Problem;
+use crate::mcp::Mcp;
+
+/// Each request stands alone, so any node can answer it, and each is checked against its own key.
+pub async fn answer(State(api): Shared, request: Request) -> Result<Response, Problem> {
+    let (parts, body) = request.into_parts();
+    let mut share = api.requests.share();
+    let request = Request::from_parts(parts.clone(), body);
+    let (caller, body) = Call::parse(api, request, &mut share, |call| Ok((call.caller, call.bytes()))).await?;
+    api.refuse_until_open()?;
+    api.authenticate(caller).await?;
+
+    // A page that reaches this server under another name has no key, so the name needs no check.
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .enforce_origin_validation()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(REQUEST_BYTES_MAX)
+        .with_cancellation_token(api.stopping.child_token());
+    let handler = move || Ok(Mcp::Store(api.store.clone(), caller));
+    let service = StreamableHttpService::new(handler, Arc::new(NeverSessionManager::default()), config);
+    Ok(service.handle(Request::from_parts(parts, Body::from(body))).await.into_response())
+}

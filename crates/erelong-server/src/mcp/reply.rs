@@ -1,0 +1,91 @@
+//! Replies that fit in a model's context.
+
+use erelong_core::{Body, Code, Headers, Message, Payload, Reply, Result, Saga, Schedule};
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde_json::{Value, json};
+
+/// The most bytes of one kind of callers' data, such as payloads, in a reply. Its entries share them evenly.
+const SHARED_BYTES_MAX: usize = 32 << 10;
+/// How much of a shortened value is shown.
+const EXCERPT_BYTES: usize = 120;
+
+/// A refusal is a result too, so that the model sees its advice.
+pub fn present(outcome: Result<Reply>) -> CallToolResult {
+    outcome
+        .and_then(success)
+        .unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(json!(error).to_string())]))
+}
+
+fn success(mut reply: Reply) -> Result<CallToolResult> {
+    shorten(&mut reply);
+    let mut text = Vec::new();
+    let value = reply.write_json(&mut text).and_then(|()| serde_json::from_slice(&text));
+    let value = value.map_err(|cause| Code::UnknownOutcome.because(format!("the reply cannot be shown: {cause}")))?;
+    // The text keeps each payload as it was sent, which the parsed form cannot.
+    let mut result = CallToolResult::success(vec![ContentBlock::text(String::from_utf8_lossy(&text))]);
+    result.structured_content = Some(value);
+    Ok(result)
+}
+
+fn shorten(reply: &mut Reply) {
+    match reply {
+        Reply::Message(one) => share(std::slice::from_mut(one), shorten_message),
+        Reply::Messages(page) => share(&mut page.messages, shorten_message),
+        Reply::Leased(leased) => share(&mut leased.messages, shorten_message),
+        Reply::Saga(one) => share(std::slice::from_mut(one), shorten_saga),
+        Reply::Sagas(page) => share(&mut page.sagas, shorten_saga),
+        Reply::Schedule(one) => share(std::slice::from_mut(one), shorten_schedule),
+        Reply::Schedules(page) => share(&mut page.schedules, shorten_schedule),
+        _ => {}
+    }
+}
+
+fn share<T>(entries: &mut [T], shorten: fn(&mut T, usize)) {
+    let bytes_max = SHARED_BYTES_MAX / entries.len().max(1);
+    entries.iter_mut().for_each(|entry| shorten(entry, bytes_max));
+}
+
+fn shorten_message(message: &mut Message, bytes_max: usize) {
+    if let Some(payload) = &mut message.payload {
+        shorten_payload(payload, bytes_max);
+    }
+    shorten_headers(&mut message.headers, bytes_max);
+    if let Some(error) = message.last_error.as_mut().filter(|error| error.len() > bytes_max) {
+        *error = note(error.as_bytes());
+    }
+}
+
+fn shorten_saga(saga: &mut Saga, bytes_max: usize) {
+    shorten_payload(&mut saga.state, bytes_max);
+    if let Some(timeout) = &mut saga.timeout {
+        shorten_body(&mut timeout.message.body, bytes_max);
+    }
+}
+
+fn shorten_schedule(schedule: &mut Schedule, bytes_max: usize) {
+    shorten_body(&mut schedule.definition.message.body, bytes_max);
+}
+
+fn shorten_body(body: &mut Body, bytes_max: usize) {
+    shorten_payload(&mut body.payload, bytes_max);
+    shorten_headers(&mut body.headers, bytes_max);
+}
+
+fn shorten_payload(payload: &mut Payload, bytes_max: usize) {
+    // Some JSON, such as the very deep, has no parsed form. The brackets stand for the reply around it.
+    let parses = || serde_json::from_slice::<Value>(&[b"[[[[", payload.as_bytes(), b"]]]]"].concat()).is_ok();
+    if payload.wire_bytes() > bytes_max || payload.is_json() && !parses() {
+        *payload = Payload::encode(&note(payload.as_bytes())).expect("text is JSON");
+    }
+}
+
+fn shorten_headers(headers: &mut Headers, bytes_max: usize) {
+    if headers.bytes() > bytes_max {
+        *headers = Headers::from_iter([("shortened", note(json!(headers).to_string().as_bytes()))]);
+    }
+}
+
+fn note(whole: &[u8]) -> String {
+    let excerpt = String::from_utf8_lossy(&whole[..whole.len().min(EXCERPT_BYTES)]);
+    format!("[shortened for this reply; the stored value has {} bytes and starts:] {excerpt}", whole.len())
+}
