@@ -9,12 +9,17 @@ An adapter is made from every node's URL, the leader's first, and a key. It has 
 """
 
 import asyncio
+import itertools
 import json
 import subprocess
+import uuid
 from pathlib import Path
 
+from mcp import MCPError
+
 import erelong
-from cluster import PATIENCE
+from cluster import PATIENCE, wait_for
+from mcp_client import over_http, structured
 
 
 class Python:
@@ -92,4 +97,42 @@ class TypeScript:
         return reply.get("result")
 
 
-ADAPTERS = {"python": Python, "python-asyncio": PythonAsyncio, "typescript": TypeScript}
+class Mcp:
+    """An MCP client knows one address and does not retry, so this does for it what its user would."""
+
+    def __init__(self, urls, key):
+        self._addresses, self._key = itertools.cycle(urls), key
+
+    def start_saga(self, id, queue, deadline):
+        timeout = {"queue": queue, "payload": None, "at": deadline.isoformat()}
+        self._call("write_saga", id=id, revision=0, timeout=timeout, idempotency_key=str(uuid.uuid4()))
+
+    def saga(self, id):
+        saga = self._call("get_saga", id=id)
+        return saga["phase"], saga.get("blocked")
+
+    def take_timeouts(self, queue):
+        messages = self._call("lease_messages", queue=queue, max=10)["messages"]
+        self._call("settle_messages", queue=queue, complete=[message["token"] for message in messages])
+        return [message["headers"]["saga-id"] for message in messages]
+
+    def close(self):
+        pass
+
+    def _call(self, tool, **arguments):
+        def attempt():
+            try:
+                with over_http(next(self._addresses), self._key) as session:
+                    result = session.result(tool, **arguments)
+            except (ExceptionGroup, MCPError):
+                return None
+            passing = result.is_error and json.loads(result.content[0].text)["code"] in {
+                "unavailable",
+                "unknown_outcome",
+            }
+            return not passing and result
+
+        return structured(wait_for(f"an answer to {tool}", attempt))
+
+
+ADAPTERS = {"python": Python, "python-asyncio": PythonAsyncio, "typescript": TypeScript, "mcp": Mcp}

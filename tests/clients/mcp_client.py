@@ -28,11 +28,14 @@ class Session:
         return self._portal.call(self._client.call_tool, tool, arguments)
 
     def call(self, tool, /, **arguments):
-        """The structured reply, which the client has checked against the tool's schema."""
-        result = self.result(tool, **arguments)
-        if result.is_error:
-            raise Refusal(**json.loads(result.content[0].text))
-        return result.structured_content
+        return structured(self.result(tool, **arguments))
+
+
+def structured(result):
+    """The reply, which the client has checked against the tool's schema."""
+    if result.is_error:
+        raise Refusal(**json.loads(result.content[0].text))
+    return result.structured_content
 
 
 @contextmanager
