@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use erelong_core::Caller;
 use erelong_core::journal::{Catalog, JournalQuery};
-use erelong_core::limits::BATCH_MAX;
 use erelong_store::telemetry::Vitals;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -23,6 +22,8 @@ use crate::{
 
 /// How long one read may take. A store that hangs must not also silence the metrics that would show it.
 const READ_TIME_MAX: Duration = Duration::from_secs(5);
+/// Few enough for one read to stay well within that, even if each queue costs a trip to a distant database.
+const PAGE_QUEUES: u32 = 250;
 /// The instruments of one collection are observed well within this.
 const SHARED_FOR: Duration = Duration::from_secs(5);
 
@@ -123,7 +124,7 @@ async fn contents(store: &dyn Store, ledger: &Ledger) -> Result<Option<Contents>
 async fn queues(store: &dyn Store) -> Result<Vec<QueueInfo>> {
     let (mut queues, mut cursor) = (Vec::new(), None);
     loop {
-        let paging = Paging { limit: BATCH_MAX as u32, cursor };
+        let paging = Paging { limit: PAGE_QUEUES, cursor };
         let page: QueuePage = read(store, Caller::Owner, Query::Queues(paging)).await?;
         queues.extend(page.queues);
         cursor = page.next;

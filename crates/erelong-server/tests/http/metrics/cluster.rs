@@ -9,16 +9,6 @@ use crate::support::{wait_for, wait_until};
 
 const ALERTS: &str = include_str!("../../../../../deploy/prometheus/alerts.yml");
 
-/// What Prometheus would hold for these nodes, once all are ready and one leads.
-fn scrape_all(cluster: &Cluster, nodes: &[usize]) -> Scrape {
-    wait_for("a scrape with one leader", || {
-        let all =
-            Scrape(nodes.iter().map(|&node| cluster.http(node).get("/metrics").text().to_owned() + "\n").collect());
-        let [leaders, ready] = ["cluster_leader", "store_ready"].map(|it| all.values(&format!("erelong_{it}")));
-        (leaders.iter().sum::<f64>() == 1.0 && ready == vec![1.0; nodes.len()]).then_some(all)
-    })
-}
-
 /// Elections are slow here, so that a loaded machine does not hold one in the middle of a call.
 fn start() -> Cluster {
     Cluster::with(|_, launch| launch.manual_clock().config("[cluster]\nelection_timeout = \"2s\""))
@@ -35,14 +25,15 @@ fn a_sum_over_the_nodes_counts_everything_once_through_a_change_of_leader() {
     other.patch("/v1/queues/events", json!({"kind": "outbox"})).ok();
 
     let all = wait_for("the followers to apply it", || {
-        Some(scrape_all(&cluster, &ALL)).filter(|all| all.values("erelong_cluster_follower_lag") == [0.0; 2])
+        Some(Scrape::of_all(&ALL.map(|node| cluster.http(node))))
+            .filter(|all| all.values("erelong_cluster_follower_lag") == [0.0; 2])
     });
     assert_eq!(all.values("erelong_inbox_queue_depth queue=q erelong_inbox_status=pending"), [2.0]);
     assert_eq!(all.values("erelong_saga_blocked reason=queue_full"), [0.0]);
     assert_eq!(all.counters(), [3, 3, 0, 0, 0]);
     assert_eq!(all.values("erelong_inbox_lateness_seconds_count"), [3.0]);
     assert_eq!(all.values("erelong_store_disk_used_bytes").len(), 3);
-    assert!(all.values("erelong_cluster_clock_skew_seconds").iter().all(|skew| skew.abs() < 30.0));
+    assert_eq!(all.values("erelong_cluster_clock_skew_seconds").iter().filter(|skew| skew.abs() < 30.0).count(), 6);
     assert_the_alerts_and_the_manual_agree_with(&all);
 
     // What the new leader repeated as a follower stays uncounted.
@@ -50,7 +41,7 @@ fn a_sum_over_the_nodes_counts_everything_once_through_a_change_of_leader() {
     cluster.leader_of(others(old));
     follower.advance("1h");
     other.lease();
-    let all = scrape_all(&cluster, &others(old));
+    let all = Scrape::of_all(&[follower, other]);
     assert_eq!(all.values("erelong_inbox_queue_depth queue=q erelong_inbox_status=leased"), [2.0]);
     assert_eq!(all.counters(), [2, 0, 0, 0, 0]);
     assert_eq!(all.values(&format!("erelong_cluster_reachable node={old}")), [0.0; 2]);

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::scrape::COUNTERS;
 use crate::principals::holder;
-use crate::steps::{MESSAGES, QUEUE, SETTLE, each, many};
-use crate::support::{Client, Server};
+use crate::steps::{MESSAGES, QUEUE, SETTLE, each, instant, many};
+use crate::support::{Client, Server, wait_until};
 
 #[test]
 fn depth_counts_future_messages_while_leases_acquired_stays_flat() {
@@ -69,6 +69,23 @@ fn the_age_of_ready_work_counts_from_when_it_fell_due() {
 }
 
 #[test]
+fn work_that_its_group_holds_back_is_not_waiting_and_work_that_expires_is_dead_lettered() {
+    let server = Server::manual();
+    let client = server.client();
+    let soon = instant(&client.get("/v1/clock").ok()["now"]) + std::time::Duration::from_secs(20);
+    client.post(MESSAGES, many(2, r#"{"payload": 1, "group": "g"}"#)).ok();
+    client.send(json!({"payload": 1, "group": "g", "expires_at": soon.to_string()}));
+    client.lease();
+
+    client.advance("25s");
+
+    let scrape = client.scrape();
+    assert_eq!(scrape.value("erelong_inbox_queue_depth erelong_inbox_status=pending"), 1.0);
+    assert_eq!(scrape.value("erelong_inbox_queue_oldest_ready_age_seconds"), 0.0);
+    assert_eq!(scrape.counters(), [1, 0, 0, 1, 0]);
+}
+
+#[test]
 fn a_queue_leaves_no_series_behind_when_it_changes_kind_or_is_deleted() {
     let server = Server::manual();
     let client = server.client();
@@ -91,7 +108,7 @@ fn a_queue_leaves_no_series_behind_when_it_changes_kind_or_is_deleted() {
 
 #[test]
 fn thousands_of_queues_each_keep_their_own_series() {
-    // The SDK's own limit is 2,000 series, and a page of queues holds 1,000.
+    // The SDK's own limit is 2,000 series.
     const QUEUES: usize = 2100;
     let server = Server::manual();
     let client = server.client();
@@ -135,7 +152,7 @@ fn sagas_count_as_blocked_until_they_expire_or_are_deleted_even_across_a_restart
 
     server.restart();
     assert_eq!(forbidden_full_and_expired(), [1.0, 2.0, 0.0]);
-    crate::support::wait_until("the adoption", || client.scrape().value("erelong_jobs_adopted_total") == 1.0);
+    wait_until("the adoption", || client.scrape().value("erelong_jobs_adopted_total") == 1.0);
 
     client.delete("/v1/sagas/orphan").ok();
     client.patch(QUEUE, json!({"max_pending": null})).ok();

@@ -9,10 +9,10 @@ use super::collector::{Collector, attribute, hex};
 use crate::steps::{MESSAGES, one, text};
 use crate::support::{Client, Server, wait_for};
 
-pub const TRACE: &str = "5e1f00d2c0ffee0123456789abcdef01";
+const TRACE: &str = "5e1f00d2c0ffee0123456789abcdef01";
 
 /// A message whose sender's span has an id of sixteen `digit`s.
-pub fn traced(digit: char, flags: &str) -> serde_json::Value {
+fn traced(digit: char, flags: &str) -> serde_json::Value {
     let traceparent = format!("00-{TRACE}-{}-{flags}", digit.to_string().repeat(16));
     json!({"payload": 1, "headers": {"traceparent": traceparent, "tracestate": "shop=7"}})
 }
@@ -107,6 +107,25 @@ fn a_send_and_a_lease_join_the_trace_of_each_message() {
         .map(|(operation, index)| format!("{operation} q {} under {index}", text(&leased[index]["id"])));
     assert_eq!(Vec::from_iter(seen), expected);
     assert_eq!(collector.metrics(), None);
+}
+
+#[test]
+fn a_message_keeps_its_trace_from_ingress_to_a_webhook() {
+    let collector = Collector::start();
+    let webhook = format!("{{ url = '{}/hook', secret_env = 'HOOK_SECRET' }}", collector.url);
+    let launch = collector.launch().env("HOOK_SECRET", format!("whsec_{}", "A".repeat(32)));
+    let server = launch.config(format!("[[outbox]]\nqueue = 'q'\nwebhook = {webhook}")).start();
+    let traceparent = text(&traced('1', "01")["headers"]["traceparent"]);
+
+    server.client().with_header("traceparent", &traceparent).post("/v1/queues/q/ingress", "{}").ok();
+
+    let mut spans = wait_for("the spans", || Some(collector.spans()).filter(|spans| spans.len() >= 3));
+    spans.sort_by_key(|span| span.name.clone());
+    assert_eq!(Vec::from_iter(spans.iter().map(|span| span.name.as_str())), ["lease q", "publish q", "send q"]);
+    assert!(spans.iter().all(|span| hex(&span.trace_id) == TRACE && span.parent_span_id == [0x11; 8]));
+    assert_eq!(attribute(&spans[1].attributes, "erelong.message.attempt").unwrap(), "1");
+    let received = collector.received.lock();
+    assert_eq!(received.iter().find(|(uri, ..)| uri == "/hook").unwrap().1["traceparent"], traceparent);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::docs::blocks;
 use crate::principals::holder;
-use crate::support::{BINARY, Client, Server};
+use crate::support::{BINARY, Client, Server, wait_for};
 
 pub const MANUAL: &str = include_str!("../../../../../docs/monitoring.md");
 pub const COUNTERS: [&str; 5] = ["leases_acquired", "succeeded", "failed", "dead_lettered", "lease_lost"];
@@ -21,6 +21,16 @@ impl Client {
 }
 
 impl Scrape {
+    /// What Prometheus would hold for these processes, once all are ready and one leads.
+    #[track_caller]
+    pub fn of_all(processes: &[Client]) -> Self {
+        wait_for("a scrape with one leader", || {
+            let all = Self(processes.iter().map(|client| format!("{}\n", client.get("/metrics").text())).collect());
+            let [leaders, ready] = ["cluster_leader", "store_ready"].map(|it| all.values(&format!("erelong_{it}")));
+            (leaders.iter().sum::<f64>() == 1.0 && ready == vec![1.0; processes.len()]).then_some(all)
+        })
+    }
+
     /// The values of the series that `selector` picks: a name, then any `LABEL=VALUE`, with spaces between.
     pub fn values(&self, selector: &str) -> Vec<f64> {
         let (name, wanted) = selector.split_once(' ').unwrap_or((selector, ""));
