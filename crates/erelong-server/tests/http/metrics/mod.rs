@@ -11,5 +11,6 @@ mod network;
 #[path = "../../faults/cluster/nodes.rs"]
 mod nodes;
 mod otlp;
+mod postgres;
 mod promtool;
 mod scrape;
