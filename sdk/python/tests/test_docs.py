@@ -11,7 +11,7 @@ from support import PATIENCE
 ROOT = Path(__file__).parents[3]
 EXAMPLES = {
     f"{page}#{number}": code
-    for page in ("docs/python.md", "sdk/python/README.md")
+    for page in ("README.md", "docs/python.md", "sdk/python/README.md")
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL), 1)
 }
 
