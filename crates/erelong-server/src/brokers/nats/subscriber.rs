@@ -11,6 +11,7 @@ use async_nats::jetstream::{AckKind, Message};
 use erelong::transport::{Incoming, Outage, Source};
 use futures_util::StreamExt;
 use futures_util::stream::ReadyChunks;
+use tokio::task::coop::unconstrained;
 
 use super::{Server, Session, is_application};
 
@@ -108,7 +109,9 @@ impl Source for Subscriber {
 
     async fn receive(&mut self) -> Result<Vec<(Incoming, Subject)>, Outage> {
         let (session, messages) = self.subscription.as_mut().expect("an ingress connects first");
-        let messages = session.guard(async { Ok(messages.next().await.ok_or("the consumer has ended")?) }).await?;
+        // Tokio's budget would end each batch at 128 messages, too few to be worth a commit.
+        let batch = async { Ok(unconstrained(messages.next()).await.ok_or("the consumer has ended")?) };
+        let messages = session.guard(batch).await?;
         messages.into_iter().map(|message| incoming(message.map_err(Outage::new)?)).collect()
     }
 
