@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request};
+use erelong::transport::InvalidInstant;
 use erelong_core::{Caller, Code, Error, IdempotencyKey, MessageId, Name, Result, Target, json};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName};
@@ -21,6 +22,8 @@ pub struct Call {
     pub caller: Caller,
     pub params: Params,
     pub headers: HeaderMap,
+    /// What ingress could not read. It is reported once the store has accepted the caller.
+    pub passed_over: Option<InvalidInstant>,
     path: Option<RawPathParams>,
     body: Bytes,
 }
@@ -42,7 +45,8 @@ impl Call {
             check_encoding("path", parts.uri.path())?;
             let path = RawPathParams::from_request_parts(&mut parts, &()).await.ok();
             let params = Params::parse(parts.uri.query())?;
-            let mut call = Self { caller, params, headers: mem::take(&mut parts.headers), path, body };
+            let mut call =
+                Self { caller, params, headers: mem::take(&mut parts.headers), passed_over: None, path, body };
             let made = route(&mut call)?;
             call.finish()?;
             Ok::<T, Problem>(made)

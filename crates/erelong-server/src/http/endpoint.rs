@@ -23,12 +23,12 @@ pub async fn write(
     route: fn(&mut Call) -> Result<Command>,
 ) -> Result<Response, Problem> {
     let mut share = api.requests.share();
-    let request = Call::parse(api, request, &mut share, |call| {
+    let parsed = Call::parse(api, request, &mut share, |call| {
         let command = route(call)?;
         let key = if matches!(command, Command::Lease { .. }) { None } else { call.idempotency_key()? };
-        Ok(Request::new(call.caller, command, key.as_ref())?)
+        Ok((Request::new(call.caller, command, key.as_ref())?, call.passed_over.take()))
     });
-    let request = request.await?;
+    let (request, passed_over) = parsed.await?;
     api.refuse_until_open()?;
     // Once a write is applied it is too late to find no room for its reply.
     let has_small_reply = share.is_empty()
@@ -38,6 +38,9 @@ pub async fn write(
     }
     let is_ingress = matches!(request.command(), Command::Ingest { .. });
     let reply = execute(api, request).await?;
+    if let Some(instant) = passed_over {
+        instant.report();
+    }
     if is_ingress {
         return Ok(ingress::respond(reply)?);
     }

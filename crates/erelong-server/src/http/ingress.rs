@@ -19,7 +19,9 @@ pub fn command(call: &mut Call) -> Result<Command> {
         };
         incoming.headers.push((name.as_str().into(), text));
     }
-    incoming.map(Origin::Http)?.into_command(queue)
+    let mut arrival = incoming.map(Origin::Http)?;
+    call.passed_over = arrival.passed_over.take();
+    arrival.into_command(queue)
 }
 
 /// The name and description of each header that [`command`] reads.

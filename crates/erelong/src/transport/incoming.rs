@@ -7,7 +7,7 @@ use erelong_core::Unfit;
 use sha2::{Digest, Sha256};
 
 use super::header::{self, IDEMPOTENCY_KEY, MESSAGE_ID, TENANT_ID, TIMING};
-use super::timing;
+use super::timing::{self, InvalidInstant};
 use crate::limits::{HEADER_BYTES_MAX, HEADERS_MAX};
 use crate::{Command, Error, Headers, Key, Name, NewMessage, OnConflict, Payload, Result, SendRequest};
 
@@ -58,6 +58,8 @@ pub struct Arrival {
     pub message: NewMessage,
     /// Why it can never be accepted. From a broker, it is then stored dead.
     pub fault: Option<Error>,
+    /// An instant that could not be read, for the transport to [report](InvalidInstant::report).
+    pub passed_over: Option<InvalidInstant>,
 }
 
 impl Incoming {
@@ -107,7 +109,8 @@ impl Incoming {
 
         let ids = [IDEMPOTENCY_KEY, MESSAGE_ID].into_iter().filter_map(|name| message.body.headers.get(name));
         message.body.key = ids.chain(&self.id).find(|id| !id.trim().is_empty()).map(|id| key(source, id));
-        match timing::visibility(times) {
+        let mut passed_over = None;
+        match timing::visibility(times, &mut passed_over) {
             Ok(visibility) => message.visibility = visibility,
             Err(error) => fault = Some(error),
         }
@@ -115,7 +118,7 @@ impl Incoming {
             fault = Some(error);
             keep_what_fits(&mut message.body.headers);
         }
-        Ok(Arrival { message, fault })
+        Ok(Arrival { message, fault, passed_over })
     }
 }
 
@@ -212,7 +215,7 @@ mod tests {
     fn headers_over_the_limits_are_a_fault_that_can_still_be_stored() {
         let many = (0..100).fold(Incoming::new(""), |incoming, number| incoming.header(format!("a{number}"), 1));
         for incoming in [many, Incoming::new("").header("a", "x".repeat(20_000)), Incoming::new("").header("", 1)] {
-            let Arrival { message, fault } = incoming.header("traceparent", "t").map(TRUSTED).unwrap();
+            let Arrival { message, fault, .. } = incoming.header("traceparent", "t").map(TRUSTED).unwrap();
 
             assert!(fault.unwrap().detail.starts_with("headers: "));
             assert!(message.body.check().is_ok() && message.body.headers.contains_key("traceparent"));

@@ -142,6 +142,9 @@ impl<S: Source> Ingress<S> {
             let source = self.source.name();
             match incoming.map(Origin::Broker { source, trust_headers: self.trust_headers }) {
                 Ok(mut arrival) => {
+                    if let Some(instant) = &arrival.passed_over {
+                        instant.report();
+                    }
                     arrival.message.body.key.take_if(|_| !self.deduplicate);
                     arrivals.push(arrival);
                     receipts.push(receipt);

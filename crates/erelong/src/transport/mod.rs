@@ -20,3 +20,4 @@ pub use self::incoming::{Arrival, Incoming, Origin};
 pub use self::ingress::{Ingress, Source};
 pub use self::outage::Outage;
 pub use self::outgoing::Outgoing;
+pub use self::timing::InvalidInstant;

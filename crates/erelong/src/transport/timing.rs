@@ -12,14 +12,33 @@ const DOTNET_DAYS_MAX: u64 = 10_675_199;
 const TICKS_PER_MICRO: u64 = 10;
 const DAY: Interval = Interval::from_secs(24 * 3600);
 
+/// A [`VISIBLE_AFTER`] that is no instant, and so counted as absent.
+#[derive(Clone, Debug)]
+pub struct InvalidInstant(String);
+
+impl InvalidInstant {
+    /// Logs and counts it. Wait until its sender is known, so that a stranger cannot fill the log.
+    pub fn report(&self) {
+        crate::telemetry::INVALID_INSTANTS.fetch_add(1, Ordering::Relaxed);
+        let value = quote(&self.0);
+        tracing::warn!(%value, "a message's {VISIBLE_AFTER} is not an ISO 8601 instant, and is passed over");
+    }
+}
+
 /// The first header that gives a time decides. A delay that cannot be read is an error only if none does.
-pub(super) fn visibility([delay, instant, millis]: [Option<String>; 3]) -> Result<Visibility> {
+pub(super) fn visibility(
+    [delay, instant, millis]: [Option<String>; 3],
+    passed_over: &mut Option<InvalidInstant>,
+) -> Result<Visibility> {
     let delay = given(&delay).map(read_delay).unwrap_or(Ok(None));
     if let Ok(Some(delay)) = delay {
         return Ok(Visibility::After(delay));
     }
-    if let Some(time) = given(&instant).map(read_instant).transpose()?.flatten() {
-        return Ok(Visibility::At(time));
+    if let Some(text) = given(&instant) {
+        if let Some(time) = read_instant(text)? {
+            return Ok(Visibility::At(time));
+        }
+        *passed_over = Some(InvalidInstant(text.to_owned()));
     }
     let millis = given(&millis).map(read_millis).unwrap_or(Ok(None));
     if let Ok(Some(delay)) = millis {
@@ -77,8 +96,6 @@ fn read_instant(text: &str) -> Result<Option<Time>> {
     if date.is_some_and(|date| date >= jiff::civil::date(9998, 12, 31)) {
         return Err(Error::invalid(format!("{VISIBLE_AFTER}: {} is past the year 9998; give less", quote(text))));
     }
-    crate::telemetry::INVALID_INSTANTS.fetch_add(1, Ordering::Relaxed);
-    tracing::warn!(value = %quote(text), "a message's {VISIBLE_AFTER} is not an ISO 8601 instant, and is passed over");
     Ok(None)
 }
 
@@ -97,7 +114,7 @@ mod tests {
     use super::*;
 
     fn read(values: [&str; 3]) -> String {
-        match visibility(values.map(|value| Some(value.into()))) {
+        match visibility(values.map(|value| Some(value.into())), &mut None) {
             Ok(Visibility::Immediate) => "now".into(),
             Ok(Visibility::After(delay)) => delay.to_string(),
             Ok(Visibility::At(time)) => time.to_string(),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::steps::{LEASE, MESSAGES, QUEUE, SETTLE, each, many};
-use crate::support::Server;
+use crate::support::{Client, Server};
 
 #[test]
 fn each_way_to_end_a_lease_has_its_own_counter() {
@@ -75,6 +75,19 @@ fn a_visible_after_that_is_no_instant_is_counted() {
         client.with_header("litebus-visible-after", instant).post("/v1/queues/q/ingress", "{}").ok();
     }
     assert_eq!(client.scrape().value("erelong_ingress_invalid_visible_after_total"), 2.0);
+}
+
+#[test]
+fn a_strangers_visible_after_is_neither_counted_nor_logged() {
+    let server = Server::manual();
+    let stranger = Client::new(server.address()).with_key("wrong").with_header("litebus-visible-after", "whenever");
+    stranger.post("/v1/queues/q/ingress", "{}").problem(401, "unauthenticated");
+
+    server.client().with_header("litebus-visible-after", "tomorrow").post("/v1/queues/q/ingress", "{}").ok();
+    server.wait_for_log("tomorrow");
+
+    assert_eq!(server.client().scrape().value("erelong_ingress_invalid_visible_after_total"), 1.0);
+    assert!(!server.stderr().contains("whenever"));
 }
 
 #[test]
