@@ -62,6 +62,18 @@ fn a_consumer_that_would_lose_messages_is_not_used() {
 
 #[test]
 #[ignore = "needs NATS; run scripts/test"]
+fn a_header_that_the_client_cannot_read_is_named_as_a_cause_and_its_message_is_kept() {
+    let (broker, mut session) = with_stream(json!({"retention": "workqueue"}));
+    session.publish("orders.new", [Letter::new("m", "1").headers(json!({"two words": "x"}))]);
+
+    let server = Server::launch().config(ingress(broker.port())).start();
+
+    server.wait_for_log("a header that is malformed");
+    assert_eq!(stored(&mut session), 1);
+}
+
+#[test]
+#[ignore = "needs NATS; run scripts/test"]
 fn a_message_that_returns_to_its_stream_is_not_dropped_as_a_repeat_of_itself() {
     let (broker, mut session) = with_stream(json!({}));
     let config = json!({"durable_name": "c", "ack_policy": "explicit", "filter_subject": "orders.new"});

@@ -21,6 +21,10 @@ use super::{CLOSE_TIMEOUT, CONFIRM_TIMEOUT, CONNECT_TIMEOUT};
 
 pub const SCHEMES: [&str; 2] = ["nats", "tls"];
 
+/// The client also drops its connection over headers that it cannot parse, and does not say so.
+const LOST: &str = "the connection to the NATS server was lost; if an ingress repeats this while the server is up, \
+    look in its stream for a message with a header that is malformed or not UTF-8";
+
 /// Headers that start with this speak to the server, and can even make it purge a stream.
 fn is_application(name: &str) -> bool {
     !name.as_bytes().get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"nats-"))
@@ -90,7 +94,7 @@ impl Server {
 impl Session {
     /// Gives up on `work` as soon as the connection breaks.
     async fn guard<T>(&self, work: impl Future<Output = Result<T, Outage>>) -> Result<T, Outage> {
-        self.lost.run_until_cancelled(work).await.ok_or("the connection to the NATS server was lost")?
+        self.lost.run_until_cancelled(work).await.ok_or(LOST)?
     }
 
     /// Writes out what was sent, such as the last acknowledgements.
