@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use erelong_core::{Code, Command, Interval, Outcome};
+use erelong_store::postgres::SCHEMA;
 use erelong_testbed::Database;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
@@ -45,6 +46,28 @@ async fn an_open_transaction_holds_up_no_other_message_and_its_late_commit_is_no
     slow.batch_execute("commit").await.unwrap();
 
     assert_eq!(ids(&store.lease().await), [late, later]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+async fn each_step_through_a_backlog_takes_the_earliest_of_a_group() {
+    let database = Database::create();
+    let quick = connect(database.url()).await;
+    quick.batch_execute(SCHEMA).await.unwrap();
+    // This transaction is numbered first, and sends last.
+    let slow = begin(database.url()).await;
+    slow.batch_execute("select pg_current_xact_id()").await.unwrap();
+    let many = "select erelong.send('mail', n::text, group_name => 'g') from generate_series(1, 2100) n";
+    quick.batch_execute(many).await.unwrap();
+    sql_send(&slow, "'2101', group_name => 'g'").await;
+    slow.batch_execute("commit").await.unwrap();
+
+    let step = "select min(n), max(n) from erelong.take_arrivals('mail') a, \
+        cast(convert_from(a.payload, 'UTF8') as integer) n";
+    for expected in [(1, 2048), (2049, 2101)] {
+        let taken = quick.query_one(step, &[]).await.unwrap();
+        assert_eq!((taken.get::<_, i32>(0), taken.get::<_, i32>(1)), expected);
+    }
 }
 
 #[tokio::test]

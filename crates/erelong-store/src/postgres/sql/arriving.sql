@@ -51,6 +51,20 @@ begin
     ));
 end $$;
 
+-- Whether a queue has more arrivals than half a step takes, given what the step has taken already.
+create function erelong.is_backlog(queue_name text, latest erelong.tallies, now pg_snapshot, taken integer, bytes bigint)
+returns boolean language plpgsql as $$
+begin
+    return (
+        select taken + count(*) > 1024 or bytes + coalesce(sum(waiting.size), 0) > 2097152 from (
+            select a.size from erelong.unabsorbed(latest.absorbed, latest.absorbed_under, now) span, lateral (
+                select octet_length(a.payload) as size from erelong.arrivals a
+                where a.name = queue_name and a.xact between span.low and span.high limit 1025
+            ) a limit 1025
+        ) waiting
+    );
+end $$;
+
 -- Whether the arrivals with a key only change a pending message, which leaves the key's row as it is.
 create function erelong.keeps_its_holder(queue_id integer, message_key text) returns boolean language plpgsql as $$
 declare
@@ -81,15 +95,38 @@ declare
     has_skipped boolean := false;
     first_expiry bigint;
     rest erelong.arrivals;
+    is_backlog boolean;
+    earlier record;
+    grouped_from bigint := 0;
 begin
     latest.queue := (erelong.queue_id(queue_name)).id;
     select * into latest from erelong.tallies t where t.queue = latest.queue order by t.version desc limit 1;
     for span in select * from erelong.unabsorbed(latest.absorbed, latest.absorbed_under, now) loop
         for arrival in
-            select a.ctid, a.kind, a.queue, a.key, a.seq, a.expires_at, coalesce(octet_length(a.payload), 0) as bytes
+            select a.ctid, a.kind, a.queue, a.key, a.seq, a.expires_at, a.group_name,
+                coalesce(octet_length(a.payload), 0) as bytes
             from erelong.arrivals a where a.name = queue_name and a.xact between span.low and span.high
             order by a.xact, a.seq
         loop
+            -- Transactions are not numbered in the order they send. Leases go on between steps, so a step must not
+            -- leave behind an earlier message of a group that it takes from.
+            if arrival.group_name is not null then
+                is_backlog := coalesce(is_backlog, erelong.is_backlog(queue_name, latest, now, count, bytes));
+                if is_backlog then
+                    for earlier in
+                        select a.ctid, octet_length(a.payload) as bytes from erelong.arrivals a
+                        where a.queue = arrival.queue and a.group_name is not null and a.kind = 'create'
+                            and a.seq >= grouped_from and a.seq < arrival.seq
+                        order by a.seq
+                    loop
+                        exit when count >= 2048 or bytes > 4194304;
+                        return query delete from erelong.arrivals a where a.ctid = earlier.ctid returning a.*;
+                        count := count + 1;
+                        bytes := bytes + earlier.bytes;
+                    end loop;
+                    grouped_from := greatest(grouped_from, arrival.seq);
+                end if;
+            end if;
             if count >= 2048 or bytes > 4194304 then
                 -- Leases go on meanwhile, and must not take a message that was completed.
                 return query delete from erelong.arrivals a where a.queue = latest.queue and a.kind = 'complete' returning a.*;

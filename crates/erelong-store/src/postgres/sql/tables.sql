@@ -119,6 +119,7 @@ create table erelong.arrivals (
 );
 create index on erelong.arrivals (queue, key, seq) where key is not null;
 create index on erelong.arrivals (queue) where kind = 'replace';
+create index on erelong.arrivals (queue, seq) where group_name is not null and kind = 'create';
 create unique index on erelong.arrivals (queue, target) where kind = 'complete';
 
 -- Numbers messages in the order they were sent, across all queues.
