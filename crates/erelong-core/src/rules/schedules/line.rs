@@ -20,6 +20,9 @@ const FIELDS: [(&str, &str); 6] = [
     ("day of week", "0 to 7 or SUN to SAT, as in 1, SAT,SUN, MON-FRI, FRI#2 for the second or 5L for the last"),
 ];
 
+/// How many values each field has.
+const SPANS: [u32; 6] = [60, 60, 24, 31, 12, 7];
+
 pub(crate) struct Line {
     pattern: CronPattern,
     /// A bit for each hour, minute and second that it names.
@@ -46,9 +49,11 @@ impl Line {
         Ok(Self { pattern, hours, minutes, seconds })
     }
 
-    /// Also refuses a line that never runs.
+    /// Also refuses a line that never runs, or that cannot run as it reads.
     pub fn check(text: &str) -> Result<()> {
-        Self::parse(text)?.first_from(civil::date(2000, 1, 1).into()).map(drop).ok_or_else(|| {
+        let line = Self::parse(text)?;
+        check_steps(text)?;
+        line.first_from(civil::date(2000, 1, 1).into()).map(drop).ok_or_else(|| {
             let text = quote(text);
             Error::invalid(format!("{text} never runs, since its months have no such day; L is a month's last day"))
         })
@@ -94,6 +99,21 @@ impl Line {
     }
 }
 
+/// A step starts again in each hour, day or month, so `*/90` would run every 60 minutes.
+fn check_steps(text: &str) -> Result<()> {
+    for (field, index) in text.split_ascii_whitespace().rev().zip((0..FIELDS.len()).rev()) {
+        let (name, span) = (FIELDS[index].0, SPANS[index]);
+        let mut steps = field.split(',').filter_map(|part| part.split_once('/')?.1.parse::<u32>().ok());
+        if let Some(step) = steps.find(|&step| step > span) {
+            return Err(Error::invalid(format!(
+                "the {name} field cannot step by {step}, since it has only {span} values; give a smaller step, or \
+                 `every` for a fixed interval"
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// The parser does not say which field is wrong, so each is tried alone.
 fn explain(text: &str, fields: &[&str]) -> Error {
     let is_wrong = |&index: &usize| {
@@ -133,6 +153,9 @@ mod tests {
             ("0 24 * * *", r#"the hour field cannot be "24"; give * or 0 to 23"#),
             ("0 17-9 * * *", r#"the hour field cannot be "17-9""#),
             ("*/0 * * * *", r#"the minute field cannot be "*/0""#),
+            ("*/90 * * * *", "the minute field cannot step by 90"),
+            ("0 0 1,2/36 * * *", "the hour field cannot step by 36"),
+            ("0 0 */45 * *", "the day of month field cannot step by 45"),
             ("0 0 0 * *", r#"the day of month field cannot be "0""#),
             ("0 0 1 JUNE *", r#"the month field cannot be "JUNE"; give * or 1 to 12 or JAN to DEC"#),
             ("0 0 * * 8", r#"the day of week field cannot be "8""#),
@@ -157,6 +180,7 @@ mod tests {
         for (text, from, found) in [
             ("@weekly", "2027-01-05", "2027-01-10T00:00"),
             ("10 5/20 3 * * *", "2027-01-05T03:05:11", "2027-01-05T03:25:10"),
+            ("*/60 */24 * * *", "2027-01-05T00:01", "2027-01-06T00:00"),
             ("0 0 L 2 *", "2028-01-01", "2028-02-29T00:00"),
             ("0 0 15W 5 *", "2027-01-01", "2027-05-14T00:00"),
             ("0 0 * * 5L", "2027-01-01", "2027-01-29T00:00"),
