@@ -40,9 +40,9 @@ pub enum Family {
     Recheck = 21,
     /// When finished sagas are removed.
     SagaRemoval = 22,
-    /// Each group's first message and the few after it, by queue and group.
+    /// Each group's first message and both ends of its line, by queue and group.
     Group = 24,
-    /// The rest of long lines, by queue, group and message.
+    /// The middles of long lines, in runs, by queue, group and message.
     GroupLine = 25,
     /// How many messages wait behind the first of their group, and how many behind a holder, by queue.
     GroupTotals = 26,

@@ -1,6 +1,6 @@
 //! Holding the records of groups against their messages, in memory that does not grow with either.
 
-use super::line::{GroupKey, Line};
+use super::line::{GroupKey, Line, Run};
 use super::{Totals, broken};
 use crate::tables::{Family, GroupId, ReadTables, RecordKey, Turn};
 use crate::{QueueId, Result, Seq};
@@ -28,32 +28,33 @@ pub async fn audit_groups(tables: &mut impl ReadTables, queue: QueueId) -> Resul
         for (key, record) in &records {
             let id = key.parts()[size_of::<QueueId>()..].try_into().map_err(|_| broken())?;
             let line = Line::decode(Some(record))?;
-            let is_held = audit_line(tables, GroupKey { queue, id: GroupId(id) }, &line).await?;
+            let (is_held, runs) = audit_line(tables, GroupKey { queue, id: GroupId(id) }, &line).await?;
             totals = totals.plus(Totals::of(&line, is_held));
             census.members += 1 + line.len();
-            census.records += 1 + line.far;
+            census.records += 1 + runs;
         }
     }
     census.records += u64::from(totals.behind > 0);
     if Totals::load(tables, queue).await? == totals { Ok(census) } else { Err(broken()) }
 }
 
-/// Says whether the group is held.
-async fn audit_line(tables: &mut impl ReadTables, key: GroupKey, line: &Line) -> Result<bool> {
+/// Says whether the group is held, and how many runs it has.
+async fn audit_line(tables: &mut impl ReadTables, key: GroupKey, line: &Line) -> Result<(bool, u64)> {
     let first = line.first.ok_or_else(broken)?;
     let is_held = are_all(tables, key, &[first], Turn::Holder).await?;
     let mut is_sound = is_held || are_all(tables, key, &[first], Turn::First).await?;
-    is_sound &= are_all(tables, key, &line.near, Turn::Behind).await?;
-    let (mut from, mut far) = (line.far_from, 0);
-    while far < line.far
-        && let rows = key.far_rows(tables, from, STRETCH).await?
-        && let Some(&(last, _)) = rows.last()
+    is_sound &= are_all(tables, key, &line.ends, Turn::Behind).await?;
+    is_sound &= !line.ends.iter().any(|&seq| line.is_in_middle(seq));
+    let (mut from, mut middle, mut runs) = (line.middle_from, 0, 0);
+    while is_sound
+        && middle < line.middle
+        && let Some(Run { bound, seqs }) = key.run_from(tables, from).await?
     {
-        let seqs: Vec<_> = rows.iter().map(|&(seq, _)| seq).collect();
+        is_sound &= bound <= line.middle_to && !seqs.is_empty() && seqs.iter().all(|seq| (from..=bound).contains(seq));
         is_sound &= are_all(tables, key, &seqs, Turn::Behind).await?;
-        (from, far) = (last + 1, far + seqs.len() as u64);
+        (from, middle, runs) = (bound.saturating_add(1), middle + seqs.len() as u64, runs + 1);
     }
-    if is_sound && far == line.far { Ok(is_held) } else { Err(broken()) }
+    if is_sound && middle == line.middle { Ok((is_held, runs)) } else { Err(broken()) }
 }
 
 async fn are_all(tables: &mut impl ReadTables, key: GroupKey, seqs: &[Seq], turn: Turn) -> Result<bool> {

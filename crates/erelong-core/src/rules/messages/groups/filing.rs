@@ -1,7 +1,7 @@
 //! Bringing the records of groups in line with their messages' new states.
 //!
 //! Records and states are read and written for all the groups together. Only a long line needs a call of its own,
-//! once in 32 messages.
+//! once in 32 messages, or when one joins or leaves its middle.
 
 use std::collections::BTreeMap;
 
@@ -34,6 +34,12 @@ struct Moving<'a> {
     is_held: bool,
     /// A lease alone leaves the record as it is.
     is_changed: bool,
+}
+
+impl Moving<'_> {
+    fn needs_refill(&self) -> bool {
+        self.is_changed && self.line.needs_refill()
+    }
 }
 
 /// The states of the changed rows, and of those that were read beside them.
@@ -84,12 +90,13 @@ pub async fn file(tables: &mut impl Tables, queue: QueueId, rows: &mut [Row]) ->
             group.is_held = states.get(first)?.turn() == Turn::Holder;
         }
         totals = totals.minus(Totals::of(&group.line, group.is_held)).ok_or_else(broken)?;
-        take_moves(group, states.changed, &mut writes);
+        take_moves(group, states.changed);
+        group.line.edit_middle(tables, group.key, &mut writes).await?;
     }
-    if groups.iter().any(|group| group.line.needs_refill()) {
+    if groups.iter().any(Moving::needs_refill) {
         tables.set_records(&writes).await?;
         writes.clear();
-        for group in groups.iter_mut().filter(|group| group.line.needs_refill()) {
+        for group in groups.iter_mut().filter(|group| group.needs_refill()) {
             group.line.refill(tables, group.key, &mut writes).await?;
         }
     }
@@ -98,13 +105,14 @@ pub async fn file(tables: &mut impl Tables, queue: QueueId, rows: &mut [Row]) ->
     for mut group in groups {
         let first = group.line.first;
         if !group.is_held
-            && let Some(next) = group.line.advance(group.key, &mut writes)
+            && let Some(next) = group.line.advance()
         {
             turns.push((next, Turn::First));
             turns.extend(first.map(|overtaken| (overtaken, Turn::Behind)));
         }
         totals = totals.plus(Totals::of(&group.line, group.is_held));
         if group.is_changed {
+            group.line.spill(group.key, &mut writes);
             writes.push((group.key.record(), group.line.encode()));
         }
     }
@@ -152,13 +160,13 @@ async fn load<'a>(
     Ok(groups)
 }
 
-fn take_moves(group: &mut Moving, rows: &mut [Row], writes: &mut Writes) {
+fn take_moves(group: &mut Moving, rows: &mut [Row]) {
     for &(_, index, next) in group.moves {
         let Row { seq, state } = &mut rows[index];
         match (state.turn(), next) {
             (_, Turn::Holder) => group.is_held = true,
-            (Turn::Outside, _) => group.line.join(group.key, *seq, writes),
-            (Turn::Behind, _) => group.line.leave(group.key, *seq, writes),
+            (Turn::Outside, _) => group.line.join(*seq),
+            (Turn::Behind, _) => group.line.leave(*seq),
             (Turn::First | Turn::Holder, _) => (group.line.first, group.is_held) = (None, false),
         }
         group.is_changed |= next != Turn::Holder;

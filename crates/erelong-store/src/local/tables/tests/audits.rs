@@ -8,8 +8,8 @@ use erelong_core::{Caller, Command, Interval, KeyHash, json};
 use fastrand::Rng;
 use serde_json::json;
 
-use super::Rig;
 use super::replicas::step;
+use super::{Rig, message};
 use crate::local::check::audit;
 use crate::local::disk::{Slice, Space};
 
@@ -36,6 +36,7 @@ fn rows_that_the_rules_left_agree() {
 #[test]
 fn a_lost_or_stray_row_of_any_kind_is_found() {
     let mut rig = lived_in(0, 60);
+    rig.send(vec![message(8).group("long".parse().unwrap()); 100]).unwrap();
     let kind = |space, key: &Slice| match (space, key[0]) {
         (Space::Bodies, tag) => (space, tag, key.len()),
         (_, b'R') => (space, b'R', key[1].into()),

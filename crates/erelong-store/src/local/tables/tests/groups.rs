@@ -81,6 +81,38 @@ fn a_step_in_a_long_line_takes_as_little_work_as_in_a_short_one() {
 }
 
 #[test]
+fn a_long_line_stays_in_order_while_messages_join_and_leave_it_anywhere() {
+    for seed in 0..4 {
+        let (mut rig, mut rng) = (Rig::new(), fastrand::Rng::with_seed(seed));
+        let start = rig.stamp.now;
+        // Stretches of neighbours fall due in one of the first five seconds, and some expire a second later.
+        let (mut messages, mut lasts) = (Vec::new(), Vec::new());
+        while messages.len() < 400 {
+            let (due, expires, count) = (rng.u64(1..=5), rng.bool(), rng.usize(1..50));
+            let message = in_group("g").after(Interval::from_secs(due));
+            let message = if expires { message.expires_at(start + Interval::from_secs(due + 1)) } else { message };
+            messages.extend(vec![message; count]);
+            lasts.extend(vec![!expires; count]);
+        }
+        let sent = rig.send_all(messages);
+
+        for _ in 0..6 {
+            rig.stamp.now = rig.stamp.now + SECOND;
+            rig.upkeep();
+            rig.assert_sound();
+        }
+
+        for (id, _) in sent.into_iter().zip(lasts).filter(|(_, lasts)| *lasts) {
+            let leased = rig.lease(10);
+            assert_eq!(Vec::from_iter(leased.messages.iter().map(|message| message.id)), [id], "seed {seed}");
+            rig.complete(leased);
+        }
+        assert_eq!(rig.leased_ids(10), []);
+        rig.assert_sound();
+    }
+}
+
+#[test]
 fn messages_that_expire_behind_a_holder_do_not_hold_up_a_lease() {
     let mut rig = Rig::new();
     rig.send_all(vec![in_group("g")]);
