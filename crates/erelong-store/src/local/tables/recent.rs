@@ -14,21 +14,24 @@ const RECORDS_MAX: usize = 1 << 14;
 
 /// Copies of the records that were last read or written.
 #[derive(Default)]
-pub struct RecentRecords(HashMap<Slice, Bytes>);
+pub struct RecentRecords(HashMap<Slice, Slice>);
 
 impl RecentRecords {
     pub fn get(&mut self, batch: &Batch, key: &RecordKey) -> Result<Option<Bytes>, DiskError> {
         let address = keys::record(key);
         if let Some(record) = self.0.get(&address.key) {
-            return Ok(Some(record.clone()));
+            return Ok(Some(Bytes::copy_from_slice(record)));
         }
-        Ok(batch.get(&address)?.map(|record| self.keep(address.key, &record)))
+        let Some(record) = batch.get(&address)? else { return Ok(None) };
+        // A copy, since a stored row shares its memory with a whole block.
+        self.keep(address.key, Slice::new(&record));
+        Ok(Some(Bytes::copy_from_slice(&record)))
     }
 
     pub fn set(&mut self, batch: &mut Batch, key: &RecordKey, value: Option<Slice>) {
         let address = keys::record(key);
         match &value {
-            Some(record) => drop(self.keep(address.key.clone(), record)),
+            Some(record) => self.keep(address.key.clone(), record.clone()),
             None => drop(self.0.remove(&address.key)),
         }
         batch.set(address, value);
@@ -38,11 +41,10 @@ impl RecentRecords {
         self.0.clear();
     }
 
-    /// A copy, since a stored row shares its memory with a whole block.
-    fn keep(&mut self, key: Slice, record: &[u8]) -> Bytes {
+    fn keep(&mut self, key: Slice, record: Slice) {
         if self.0.len() >= RECORDS_MAX {
             self.clear();
         }
-        self.0.entry(key).insert_entry(Bytes::copy_from_slice(record)).get().clone()
+        self.0.insert(key, record);
     }
 }
