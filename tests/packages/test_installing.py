@@ -96,12 +96,7 @@ def test_pip_installs_the_server_and_the_sdk(source, serve, tmp_path):
 @pytest.mark.parametrize("source", ["tarball", "git"])
 def test_npm_installs_the_sdk(source, serve):
     Path("package.json").write_text('{"type": "module"}')
-    run(
-        "npm",
-        "install",
-        "--no-audit",
-        next(DIST.glob("*.tgz")) if source == "tarball" else f"git+{GIT}#path:sdk/typescript",
-    )
+    run("npm", "install", "--no-audit", next(DIST.glob("*.tgz")) if source == "tarball" else f"git+{GIT}")
     Path("example.ts").write_text(example("ts"))
     serve(os.environ["ERELONG_BIN"])
     assert run("node", "example.ts") == "writing to a@example.org\n"

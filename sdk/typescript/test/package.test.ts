@@ -30,3 +30,12 @@ test("installed from its tarball, the package fits and runs every example in the
   await run(join(home, "node_modules/.bin/tsc"), ...flags, join(home, "node_modules/@types"), ...examples);
   for (const example of examples) assert.equal((await run(process.execPath, example)).stderr, "");
 });
+
+test("the manifest for installs from git describes the same package", () => {
+  const read = (path: string) => readFileSync(join(home, path), "utf8");
+  const shared = (text: string) => {
+    const { name, version, type, engines, exports, files, dependencies } = JSON.parse(text) as Record<string, unknown>;
+    return { name, version, type, engines, exports, files, dependencies };
+  };
+  assert.deepEqual(shared(read("../../package.json").replaceAll("sdk/typescript/", "")), shared(read("package.json")));
+});
