@@ -39,7 +39,7 @@ pub fn routes() -> Vec<Route> {
                 Ok(Query::Overview { prefix: call.params.value("prefix")?, paging: call.params.paging()? })
             }),
         route("GET /v1/queues/{queue}/forecast", "get_forecast", "Count what falls due in each step of time")
-            .needs("any grant on the queue")
+            .needs("`read:` on the queue")
             .query::<Horizon>()
             .read::<Forecast>(|call| {
                 let default = Horizon::default();

@@ -148,6 +148,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_forecast_is_said_to_need_what_a_list_of_messages_needs() {
+        let document = document();
+        let needs = |path: &str| document["paths"][path]["get"]["description"].clone();
+        assert_eq!(needs("/v1/queues/{queue}/forecast"), "Needs `read:` on the queue.");
+        assert_eq!(needs("/v1/queues/{queue}/messages"), "Needs `read:` on the queue.");
+    }
+
+    #[test]
     fn every_body_and_reply_has_an_example() {
         let document = document();
         let operations = document["paths"].as_object().unwrap().values().flat_map(|path| path.as_object().unwrap());
