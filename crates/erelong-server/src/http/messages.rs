@@ -1,6 +1,6 @@
 //! The routes of messages.
 
-use erelong_core::Code::{KeyConflict, QueueFull, StorageFull, WrongStatus};
+use erelong_core::Code::{KeyConflict, QueueFull, WrongStatus};
 use erelong_core::{
     Command, Count, LeaseRequest, Leased, Message, MessagePage, Paging, Purge, Query, Redrive, Reschedule, Selector,
     SendReply, SendRequest, Sent, Settled, Settlement,
@@ -15,13 +15,13 @@ pub fn routes() -> Vec<Route> {
         route("POST /v1/queues/{queue}/messages", "send_messages", "Store messages, all or none")
             .needs("`send:` on the queue, and `edit:` to replace")
             .body::<SendRequest>()
-            .errors(&[KeyConflict, QueueFull, StorageFull])
+            .errors(&[KeyConflict, QueueFull])
             .write::<SendReply>(|call| Ok(Command::Send { queue: call.queue()?, request: call.json()? })),
         route("POST /v1/queues/{queue}/ingress", "ingest_message", "Store raw bytes, with their time in headers")
             .needs("`send:` on the queue")
             .headers(ingress::headers())
             .raw_body()
-            .errors(&[KeyConflict, QueueFull, StorageFull])
+            .errors(&[KeyConflict, QueueFull])
             .write::<Sent>(ingress::command),
         route("POST /v1/queues/{queue}/lease", "lease_messages", "Take due messages, waiting for them if asked")
             .needs("`lease:` on the queue")

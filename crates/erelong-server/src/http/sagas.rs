@@ -1,8 +1,6 @@
 //! The routes of sagas, and of commits.
 
-use erelong_core::Code::{
-    KeyConflict, NotFound, QueueFull, RevisionConflict, SagaFinished, StaleLease, StorageFull, WrongStatus,
-};
+use erelong_core::Code::{KeyConflict, NotFound, QueueFull, RevisionConflict, SagaFinished, StaleLease, WrongStatus};
 use erelong_core::{Command, CommitRequest, Committed, Paging, Query, Saga, SagaFilter, SagaPage, SagaWrite};
 
 use super::route::{Route, route};
@@ -22,7 +20,7 @@ pub fn routes() -> Vec<Route> {
         route("POST /v1/sagas/{id}", "write_saga", "Start or step a saga, if it is still at this revision")
             .needs("`saga:` on the id, and `send:` on the queue of a timeout")
             .body::<SagaWrite>()
-            .errors(&[RevisionConflict, SagaFinished, StorageFull])
+            .errors(&[RevisionConflict, SagaFinished])
             .write::<Saga>(|call| Ok(Command::WriteSaga { id: call.path("id")?, request: call.json()? })),
         route("DELETE /v1/sagas/{id}", "delete_saga", "Erase a saga in any phase, with no timeout")
             .needs("`saga:` on the id")
@@ -30,16 +28,7 @@ pub fn routes() -> Vec<Route> {
         route("POST /v1/commit", "commit", "Apply several operations, all or none")
             .needs("what each operation needs as a call of its own")
             .body::<CommitRequest>()
-            .errors(&[
-                NotFound,
-                KeyConflict,
-                WrongStatus,
-                StaleLease,
-                RevisionConflict,
-                SagaFinished,
-                QueueFull,
-                StorageFull,
-            ])
+            .errors(&[NotFound, KeyConflict, WrongStatus, StaleLease, RevisionConflict, SagaFinished, QueueFull])
             .write::<Committed>(|call| Ok(Command::Commit(call.json()?))),
     ]
 }

@@ -1,6 +1,6 @@
 //! The routes of schedules.
 
-use erelong_core::{Code, Command, NewSchedule, Paging, Query, Schedule, SchedulePage};
+use erelong_core::{Command, NewSchedule, Paging, Query, Schedule, SchedulePage};
 
 use super::route::{Route, route};
 
@@ -15,7 +15,6 @@ pub fn routes() -> Vec<Route> {
         route("PUT /v1/schedules/{name}", "put_schedule", "Create or replace a schedule")
             .needs("`schedule:` on the name, and `send:` on the queue")
             .body::<NewSchedule>()
-            .errors(&[Code::StorageFull])
             .write::<Schedule>(|call| Ok(Command::PutSchedule { name: call.path("name")?, request: call.json()? })),
         route("DELETE /v1/schedules/{name}", "delete_schedule", "Delete a schedule")
             .needs("`schedule:` on the name")

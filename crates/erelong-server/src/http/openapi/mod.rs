@@ -128,6 +128,8 @@ fn errors(about: &About, types: &mut SchemaGenerator) -> Value {
         (Code::Overloaded, true),
         (Code::Unavailable, true),
         (Code::UnknownOutcome, !about.method.is_safe()),
+        // A full PostgreSQL refuses even the writes that would make room.
+        (Code::StorageFull, !about.method.is_safe()),
     ];
     let mut by_status = BTreeMap::<u16, Vec<Value>>::new();
     for code in shared.into_iter().filter_map(|(code, applies)| applies.then_some(code)).chain(about.errors.to_vec()) {
@@ -153,6 +155,13 @@ mod tests {
         let needs = |path: &str| document["paths"][path]["get"]["description"].clone();
         assert_eq!(needs("/v1/queues/{queue}/forecast"), "Needs `read:` on the queue.");
         assert_eq!(needs("/v1/queues/{queue}/messages"), "Needs `read:` on the queue.");
+    }
+
+    #[test]
+    fn any_write_may_find_the_store_full() {
+        let document = document();
+        let settle = &document["paths"]["/v1/queues/{queue}/settle"]["post"];
+        assert_eq!(settle["responses"]["507"]["description"], "`storage_full`");
     }
 
     #[test]
