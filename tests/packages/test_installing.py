@@ -36,6 +36,8 @@ def packages():
             patch.delenv(name, raising=False)
         # Every build shares its dependencies with the others, and none is optimized.
         patch.setenv("CARGO_TARGET_DIR", str(ROOT / "target"))
+        # A packaged crate has lost the workspace's profile.
+        patch.setenv("CARGO_PROFILE_DEV_DEBUG", "false")
         patch.setenv("MATURIN_PEP517_ARGS", "--profile dev")
         patch.setenv("PROFILE", "dev")
         run(ROOT / "scripts/package")
@@ -130,9 +132,7 @@ def test_a_rust_program_embeds_the_library(source, crates):
         cwd="program",
     )
     Path("program/src/main.rs").write_text(example("rust"))
-    assert (
-        run("cargo", "run", *flags, "--config=profile.dev.debug=false", cwd="program") == "writing to a@example.org\n"
-    )
+    assert run("cargo", "run", *flags, cwd="program") == "writing to a@example.org\n"
 
 
 def test_systemd_accepts_the_unit():
