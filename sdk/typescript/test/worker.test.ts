@@ -157,3 +157,15 @@ test("a bad option is refused at once", async () => {
     await assert.rejects(newQueue().work(assert.fail, options as never), new RegExp(Object.keys(options)[0]));
   }
 });
+
+test("a generator is refused as a handler, since calling it would run nothing", async () => {
+  const handlers = [
+    function* () {
+      yield 1;
+    },
+    async function* () {
+      yield await sleep(1);
+    },
+  ];
+  for (const handler of handlers) await assert.rejects(newQueue().work(handler, { until: "idle" }), /does not yield/);
+});

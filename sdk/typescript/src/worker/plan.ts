@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import { invalid, refuseUnknown } from "../errors.ts";
 import type { Delivery } from "../replies.ts";
 import { type Duration, toMilliseconds } from "../time.ts";
@@ -50,7 +51,10 @@ export function plan(
   }: WorkOptions,
 ): Plan {
   refuseUnknown(rest);
-  if (typeof handler !== "function") throw invalid("handler: give a function that takes a message");
+  // Calling a generator runs none of it, so every message would be completed unhandled.
+  if (typeof handler !== "function" || types.isGeneratorFunction(handler)) {
+    throw invalid("handler: give a function that takes a message, and does not yield");
+  }
   if (!["stopped", "idle", "empty"].includes(until)) throw invalid('until: give "stopped", "idle" or "empty"');
   return {
     handler,
