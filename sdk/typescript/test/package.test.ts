@@ -19,7 +19,9 @@ test("installed from its tarball, the package fits and runs every example in the
   const tarball = (await run("npm", "pack", "--silent", home)).stdout.trim();
   await run("npm", "install", "--offline", "--no-audit", `./${tarball}`);
 
-  const pages = ["../../README.md", "../../docs/typescript.md", "README.md"].map((page) => readFileSync(join(home, page), "utf8"));
+  const pages = ["../../README.md", "../../docs/typescript.md", "README.md"].map((page) =>
+    readFileSync(join(home, page), "utf8"),
+  );
   const examples = [...pages.join().matchAll(/```ts\n(.*?)```/gs)].map(([, code], number) => {
     writeFileSync(join(project.path, `example-${number}.ts`), code);
     return `example-${number}.ts`;
