@@ -5,16 +5,19 @@ import { invalid } from "./errors.ts";
 
 const { rawJSON } = JSON as unknown as { rawJSON: (text: string) => unknown };
 
-function exactly(_name: string, value: unknown): unknown {
+function exactly(this: Record<string, unknown>, name: string, value: unknown): unknown {
+  if (value instanceof Map || value instanceof Set)
+    throw new TypeError("JSON has no Map or Set; use an object or array");
+  if (value === null && this[name] instanceof Date) throw new TypeError("a Date is invalid");
   if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`JSON has no ${value}`);
   return typeof value === "bigint" ? rawJSON(String(value)) : value;
 }
 
 export function stringify(value: object): string {
-  // A replacer is several times slower, so it is used only if there is a bigint, or a null that may stand for NaN.
+  // A replacer is several times slower, so it is used only for a bigint, or a null or {} that may stand for more.
   try {
     const text = JSON.stringify(value);
-    if (!text.includes("null")) return text;
+    if (!text.includes("null") && !text.includes("{}")) return text;
   } catch {
     // The second try reports whatever is not a bigint.
   }

@@ -29,7 +29,8 @@ test("a large integer keeps its digits beside a deeply nested payload, however i
 
 test("a payload that JSON cannot hold is refused", async () => {
   const circle: unknown[] = [];
-  for (const payload of [NaN, { deep: [Infinity] }, undefined, () => 1, (circle[0] = circle)]) {
+  const silentlyChanged = [NaN, { deep: [Infinity] }, new Map([[1, 2]]), [new Set([1])], { on: new Date(NaN) }];
+  for (const payload of [...silentlyChanged, undefined, () => 1, (circle[0] = circle)]) {
     await assert.rejects(newQueue().send(payload), { code: "invalid_request" });
   }
 });
