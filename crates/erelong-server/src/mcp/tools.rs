@@ -169,7 +169,8 @@ fn work() -> Vec<Tool> {
             "lease_messages",
             Destructive,
             "Takes due messages to work on, which hides them from other workers and uses one of their attempts. End \
-             each with settle_messages. Only to look at messages, use list_messages.",
+             each with settle_messages. Large payloads are shortened, so take one at a time if they are. Only to look \
+             at messages, use list_messages.",
             |InQueue { queue }, Wanted { max, lease, wait }| {
                 let max = entries("max", max.unwrap_or(1))?;
                 Ok(Command::Lease { queue, request: LeaseRequest { max, lease, wait: wait.unwrap_or_default() } })

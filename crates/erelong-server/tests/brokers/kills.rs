@@ -6,7 +6,7 @@ use std::ops::Range;
 use erelong_testbed::{self as testbed, Nats, Program, RabbitMq};
 use serde_json::json;
 
-use crate::far_end::{Kind, Letter, Topic};
+use crate::far_end::{Kind, Letter, NatsSession, Topic};
 use crate::queue::Queue;
 use crate::support::{Server, wait_until};
 
@@ -24,10 +24,17 @@ fn assert_all_passed_and_none_was_stored_twice(mut server: Server, from: &Topic,
     let queue = Queue::on(&server, "relay");
     queue.wait_for(total, "completed");
     if from.kind() == Kind::Nats {
-        from.wait_until_it_holds(0);
+        // A NATS that is killed can keep messages that it knows are acknowledged, so its stream need not empty.
+        let consumer = format!("CONSUMER.INFO.{0}.{0}", from.name);
+        wait_until("every message to be acknowledged", || {
+            let info = NatsSession::open(from.port).api(&consumer, json!({}));
+            info["num_pending"] == 0 && info["num_ack_pending"] == 0
+        });
     }
     assert!(server.stop().success());
-    from.wait_until_it_holds(0);
+    if from.kind() == Kind::Amqp {
+        from.wait_until_it_holds(0);
+    }
     server.restart();
     assert_eq!(queue.count("all"), total);
 
