@@ -50,6 +50,7 @@ enum Stored {
     Partly(Progress),
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
 pub(super) enum Recalled {
     Nothing,
     Partly(Progress),

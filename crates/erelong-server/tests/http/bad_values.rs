@@ -36,8 +36,8 @@ fn one_bad_message_refuses_its_whole_batch() {
         ("on_conflict", json!("merge")),
         ("payload_base64", json!("AA==")),
         ("delay", json!("5s")),
-        ("group", json!("g")),
-        ("expires_at", json!("2999-01-01T00:00:00Z")),
+        ("group", json!("")),
+        ("expires_at", json!("2999-01-01T00:00:00")),
     ];
     cases.extend(bad_durations().map(|value| ("after", value)));
     cases.extend(bad_instants().map(|value| ("at", value)));
@@ -101,8 +101,8 @@ fn bad_settings_create_no_queue() {
         ("backoff", json!({"factor": 0.5})),
         ("backoff", json!({"jitter": 2})),
         ("backoff", json!({"initial": "2h"})),
-        ("max_leased", json!(1)),
-        ("rate", json!({"limit": 1, "per": "1s"})),
+        ("max_leased", json!(-1)),
+        ("rate", json!({"limit": 0, "per": "1s"})),
     ];
     cases.extend(bad_durations().map(|value| ("keep_finished", value)));
     for (field, value) in cases {
@@ -139,7 +139,7 @@ fn bad_changes_leave_messages_as_they_were() {
     for path in [REDRIVE, PURGE] {
         assert_names(client.post(path, "{}"), "all");
         assert_names(client.post(path, json!({"ids": null, "all": true})), "ids");
-        assert_names(client.post(path, json!({"group": "g"})), "group");
+        assert_names(client.post(path, json!({"group": null})), "group");
         assert_names(client.post(&format!("{path}?dry_run=true"), json!({"all": true})), "dry_run");
     }
     assert_eq!(client.get(MESSAGES).ok(), before);
@@ -153,7 +153,7 @@ fn bad_query_parameters_are_refused() {
     for (query, field) in [
         ("status=asleep", "status"),
         ("status=dead&status=ready", "status"),
-        ("group=g", "group"),
+        ("group=", "group"),
         ("header=tenant", "header"),
         ("limit=ten", "limit"),
         ("cursor=nonsense!", "cursor"),

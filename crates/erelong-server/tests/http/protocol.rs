@@ -56,7 +56,7 @@ fn what_does_not_exist_is_a_404() {
 fn a_wrong_method_is_a_405_that_lists_the_right_ones() {
     let server = Server::start();
     for (path, allowed) in
-        [(LEASE, "POST"), (MESSAGES, "GET,HEAD,POST"), ("/v1/queues/q/keys/k", "GET,HEAD,PATCH,DELETE")]
+        [(LEASE, "POST"), (MESSAGES, "POST,GET,HEAD"), ("/v1/queues/q/keys/k", "GET,HEAD,PATCH,DELETE")]
     {
         let response = server.client().request("PUT", path, "{}");
         response.problem(405, "invalid_request");

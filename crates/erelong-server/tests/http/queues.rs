@@ -16,8 +16,9 @@ fn a_patch_creates_a_queue_and_changes_only_what_it_names() {
     let backoff = json!({"initial": "1s", "max": "1h", "factor": 2.0, "jitter": 0.2});
     let defaults =
         json!({"kind": "inbox", "lease": "30s", "max_attempts": 10, "backoff": backoff, "keep_finished": "24h"});
-    let counts =
-        json!({"pending": 0, "scheduled": 0, "ready": 0, "leased": 0, "completed": 0, "dead": 0, "cancelled": 0});
+    let counts = json!({
+        "pending": 0, "scheduled": 0, "ready": 0, "held": 0, "leased": 0, "completed": 0, "dead": 0, "cancelled": 0,
+    });
     assert_eq!(created, json!({"name": "q", "settings": defaults, "counts": counts}));
 
     client.patch(QUEUE, json!({"kind": "outbox", "lease": "5m"})).ok();

@@ -10,6 +10,8 @@ mod server;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use tokio::net::TcpSocket;
+
 pub use client::{Client, Connection, Response};
 pub use rustix::process::Signal;
 pub use server::{BINARY, Launch, Server};
@@ -34,4 +36,12 @@ pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut check: impl FnMut() -> bool) {
     wait_for(what, || check().then_some(()));
+}
+
+/// A port that only a listener which asks for it by number can take.
+pub fn reserve() -> TcpSocket {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    socket
 }

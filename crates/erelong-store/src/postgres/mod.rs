@@ -89,7 +89,10 @@ impl PostgresStore {
                     }
                     Ok(site.live(moment, receivers).await?)
                 }
-                Err(fault) => Ok(drop(announce.send(Err(fault)))),
+                Err(fault) => {
+                    _ = announce.send(Err(fault));
+                    Ok(())
+                }
             }
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|it| refused(&it))?;

@@ -7,9 +7,7 @@ use erelong::{Erelong, RemoteOptions};
 use tokio::net::TcpSocket;
 
 use super::network::Network;
-use crate::plumbing::reserve;
-use crate::support::{Client, Launch, PATIENCE, Server, wait_for, wait_until};
-use crate::traffic::Servers;
+use crate::support::{Client, Launch, PATIENCE, Server, reserve, wait_for, wait_until};
 
 pub const ALL: [usize; 3] = [1, 2, 3];
 pub const KEY: &str = "the-admin-key-of-the-fault-tests";
@@ -152,19 +150,5 @@ impl Cluster {
         let [second, third] = others(first);
         let options = RemoteOptions { retry_deadline: PATIENCE, ..options };
         Erelong::connect_to_any([first, second, third].map(|node| self.url(node)), KEY, options).unwrap()
-    }
-}
-
-impl Servers for Cluster {
-    fn library_clients(&self) -> [Erelong; 3] {
-        [self.client(1), self.client(2), self.client_with(3, RemoteOptions::default())]
-    }
-
-    fn http_clients(&self) -> Vec<Client> {
-        ALL.map(|node| self.http(node)).into()
-    }
-
-    fn has_manual_clock(&self) -> bool {
-        self.has_manual_clock
     }
 }

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::nodes::{ALL, Cluster, KEY, SECRET, others};
 use crate::interrupted_backups::stalled_backup;
-use crate::plumbing::reserve;
 use crate::recorder::Recorder;
+use crate::support::reserve;
 use crate::support::{BINARY, Server, wait_until};
 use crate::traffic::Traffic;
 

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::net::TcpSocket;
 
-use crate::plumbing::reserve;
 use crate::recorder::instant;
 use crate::saga_audit::TIMEOUTS;
+use crate::support::reserve;
 use crate::support::{Client, PATIENCE, Server, wait_for, wait_until};
 use crate::traffic::{Servers, Traffic};
 

@@ -11,12 +11,23 @@ fn ingest(world: &World, unfit: Unfit, messages: impl IntoIterator<Item = NewMes
     world.execute::<SendReply>(Command::Ingest { queue: world.queue(), request, unfit }).map(|reply| reply.messages)
 }
 
+/// Only a pump beside the store sends these commands. What a network client must show is that it cannot.
+fn is_out_of_reach(world: &World) -> bool {
+    if world.is_over_a_network() {
+        assert_eq!(ingest(world, burying(), [arrival("a", "text")]).unwrap_err().code, Code::Forbidden);
+    }
+    world.is_over_a_network()
+}
+
 fn burying() -> Unfit {
     Unfit::Bury(Vec::new())
 }
 
 scenarios!(
     fn of_a_batch_of_two_with_one_unacceptable_one_is_stored_and_one_is_dead(world: &World) {
+        if is_out_of_reach(world) {
+            return;
+        }
         let batch = [arrival("a", "good").after(hours(1)), arrival("b", "bad")];
         let unfit = Unfit::Bury(vec![(1, "no such delay".into())]);
         let first = ingest(world, unfit.clone(), batch.clone()).unwrap();
@@ -32,6 +43,9 @@ scenarios!(
     }
 
     fn a_known_id_with_another_body_is_dead_once_however_often_it_comes(world: &World) {
+        if is_out_of_reach(world) {
+            return;
+        }
         let batch = [arrival("a", "first"), arrival("a", "second"), arrival("a", "second"), arrival("a", "first")];
         let sent = ingest(world, burying(), batch).unwrap();
         world.reopen();
@@ -46,6 +60,9 @@ scenarios!(
     }
 
     fn a_delay_past_the_last_instant_is_dead_and_spares_its_batch(world: &World) {
+        if is_out_of_reach(world) {
+            return;
+        }
         let sent = ingest(world, burying(), [arrival("a", "far").after(Interval::MAX), arrival("b", "near")]).unwrap();
 
         assert!(world.show(sent[0].id).last_error.unwrap().contains("9998"));
@@ -53,6 +70,9 @@ scenarios!(
     }
 
     fn a_sender_that_can_be_told_is_refused_instead(world: &World) {
+        if is_out_of_reach(world) {
+            return;
+        }
         ingest(world, Unfit::Refuse, [arrival("a", "first")]).unwrap();
 
         assert_eq!(refusal(ingest(world, Unfit::Refuse, [arrival("a", "second")])), Code::KeyConflict);
@@ -64,6 +84,9 @@ scenarios!(
     }
 
     fn a_full_queue_takes_a_redelivery_but_nothing_new(world: &World) {
+        if is_out_of_reach(world) {
+            return;
+        }
         world.configure(json!({"max_pending": 1}));
         ingest(world, burying(), [arrival("a", "first")]).unwrap();
 
@@ -72,6 +95,9 @@ scenarios!(
     }
 
     fn json_keeps_the_white_space_around_it(world: &World) {
+        if is_out_of_reach(world) {
+            return;
+        }
         let body = Payload::verbatim("\t{\"a\": 1}\r\n");
         let sent = ingest(world, burying(), [NewMessage::new(body.clone()).on_conflict(OnConflict::Keep)]).unwrap();
         world.reopen();

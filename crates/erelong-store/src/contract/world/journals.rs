@@ -19,11 +19,16 @@ impl World {
     #[track_caller]
     pub(in crate::contract) fn with_journal(&self, scenario: impl FnOnce(Journal)) {
         let bootstrapped = self.execute::<Done>(Command::Journal(JournalCommand::BootstrapIdentity));
-        if self.endpoint().store().is_none() {
+        if self.is_over_a_network() {
             return assert_eq!(bootstrapped.map_err(|error| error.code), Err(Code::Forbidden));
         }
         bootstrapped.expect("an admin bootstraps the identity");
         scenario(Journal { world: self.clone(), name: "jobs".into() });
+    }
+
+    /// Whether the endpoint is a client, which the engine's own commands cannot go through.
+    pub(in crate::contract) fn is_over_a_network(&self) -> bool {
+        self.endpoint().store().is_none()
     }
 
     /// Applies a command as any kind of caller. The endpoint must be a store.

@@ -1,6 +1,7 @@
 //! One queue, as a transaction has it.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use erelong_core::tables::{Queue, Timer, Timetable};
@@ -128,8 +129,8 @@ impl Stock {
 
     /// Keeps a page that was read, unless it is at hand already, and so perhaps changed.
     pub fn take_in(&mut self, number: PageNumber, row: Option<&[u8]>) -> Result<(), Malformed> {
-        if !self.pages.contains_key(&number) {
-            self.pages.insert(number, Arc::new(row.map_or(Ok(Page::EMPTY), Page::decode)?));
+        if let Entry::Vacant(place) = self.pages.entry(number) {
+            place.insert(Arc::new(row.map_or(Ok(Page::EMPTY), Page::decode)?));
         }
         Ok(())
     }

@@ -27,6 +27,7 @@ const SURPRISES_MAX: u32 = 4;
 
 /// The jobs of a round. They stay here whatever becomes of it.
 #[derive(Default)]
+#[expect(clippy::vec_box, reason = "a job is large, and moves from list to list")]
 pub(super) struct Hand {
     pub waiting: VecDeque<Box<Job>>,
     pub applied: Vec<(Box<Job>, Result<Applied>)>,

@@ -42,6 +42,7 @@ impl Watch {
 
     /// Notes a reading that was answered at `read_at`, and returns the leases that must try again because of it: a
     /// right may have gone, or the clock have jumped.
+    #[expect(clippy::vec_box, reason = "a job is large, and moves from list to list")]
     pub fn observe(&mut self, moment: Moment, read_at: Instant) -> Vec<Box<Job>> {
         let has_changed = moment.access != self.moment.access || moment.now < self.moment.now;
         (self.moment, self.read_at) = (moment, read_at);
