@@ -24,6 +24,11 @@ impl Fixture for Served {
         Clients::of(self.0.insert(Arc::new(Mutex::new(server))).clone())
     }
 
+    /// The rules are those of the local store, which runs every seed. `ERELONG_MODEL_SEEDS` asks for more.
+    fn model_runs(&self) -> u64 {
+        3
+    }
+
     async fn reopen(&mut self) -> Arc<dyn Endpoint> {
         let server = self.0.clone().unwrap();
         spawn_blocking(move || {

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use super::nodes::{ALL, Cluster, KEY, SECRET, others};
 use crate::interrupted_backups::stalled_backup;
 use crate::recorder::Recorder;
-use crate::support::reserve;
-use crate::support::{BINARY, Server, wait_until};
+use crate::support::{BINARY, Server, reserve, wait_until};
 use crate::traffic::Traffic;
 
 fn erelong(server: &Server, words: &str) -> Output {

@@ -10,8 +10,7 @@ use tokio::net::TcpSocket;
 
 use crate::recorder::instant;
 use crate::saga_audit::TIMEOUTS;
-use crate::support::reserve;
-use crate::support::{Client, PATIENCE, Server, wait_for, wait_until};
+use crate::support::{Client, PATIENCE, Server, reserve, wait_for, wait_until};
 use crate::traffic::{Servers, Traffic};
 
 pub const BOTH: [usize; 2] = [0, 1];
