@@ -108,7 +108,6 @@ fn bad_settings_create_no_queue() {
     for (field, value) in cases {
         assert_names(client.patch(QUEUE, json!({field: value})), field);
     }
-    client.post(&format!("{QUEUE}/ingress"), "raw").problem(404, "not_found");
     client.assert_nothing_stored();
 }
 

@@ -89,6 +89,7 @@ fn disk_use_levels_off_under_load_while_shrunken_chunks_live_on() {
     let mut disk = site.open();
     let key = |round: u32, chunk: u32| (round * 64 + chunk).to_be_bytes();
     let (body, mut sizes) = (Slice::from(vec![7; 16 << 10]), Vec::new());
+    let start = Instant::now();
     for round in 0..ROUNDS {
         let sent = (0..64).map(|chunk| (Space::Bodies, key(round, chunk).into(), Some(body.clone())));
         let expired = round.checked_sub(KEPT_ROUNDS).into_iter().flat_map(|old| {
@@ -97,11 +98,14 @@ fn disk_use_levels_off_under_load_while_shrunken_chunks_live_on() {
         disk.commit(sent.chain(expired)).unwrap();
         disk.note_garbage(MIB);
         if round % 50 == 0 {
+            // This writer does nothing else, and on a busy machine would outrun any pass. One that seems to have
+            // ended long ago needs no rest.
+            wait_until("the pass ends", || disk.tend_at(start).is_ok() && disk.session.pass.is_none());
             assert_eq!(disk.tend(), Ok(Tended::Fine));
             sizes.push(bytes_on_disk(&site) / MIB);
         }
     }
-    // A round writes 1 MiB. Compactions may lag for a while, so the troughs show the level.
+    // A round writes 1 MiB. Garbage waits for a pass, so the troughs show the level.
     assert!(sizes.iter().rev().take(6).any(|&size| size < 700), "MiB on the disk: {sizes:?}");
 
     drop(disk);
