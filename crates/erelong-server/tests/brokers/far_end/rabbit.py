@@ -33,12 +33,14 @@ def take_all(channel, queue):
     for _ in range(depth(channel, queue)["messages"]):
         method, properties, body = next(deliveries)
         properties = {name: value for name, value in vars(properties).items() if value is not None}
-        letters.append({
-            "id": properties.pop("message_id", None),
-            "headers": properties.pop("headers", {}),
-            "body": base64.b64encode(body).decode(),
-            "properties": {**properties, "routing_key": method.routing_key},
-        })
+        letters.append(
+            {
+                "id": properties.pop("message_id", None),
+                "headers": properties.pop("headers", {}),
+                "body": base64.b64encode(body).decode(),
+                "properties": {**properties, "routing_key": method.routing_key},
+            }
+        )
     if letters:
         channel.basic_ack(method.delivery_tag, multiple=True)
     return letters
@@ -47,7 +49,9 @@ def take_all(channel, queue):
 for line in sys.stdin:
     name, arguments = json.loads(line)
     # A connection for each call, since a test may kill the broker between two.
-    with pika.BlockingConnection(pika.ConnectionParameters("127.0.0.1", int(sys.argv[1]), stack_timeout=90)) as connection:
+    with pika.BlockingConnection(
+        pika.ConnectionParameters("127.0.0.1", int(sys.argv[1]), stack_timeout=90)
+    ) as connection:
         channel = connection.channel()
         if name in ("publish", "depth", "take_all"):
             result = globals()[name](channel, **arguments)
