@@ -33,7 +33,7 @@ pub enum Overlap {
 /// What a schedule sends, and when.
 #[derive(Clone, Debug, PartialEq, Eq, JsonSchema)]
 #[non_exhaustive]
-#[schemars(deny_unknown_fields, transform = without(&["key", "on_conflict", "at", "after", "expires_at"]))]
+#[schemars(deny_unknown_fields, transform = without("key on_conflict at after expires_at"))]
 pub struct NewSchedule {
     /// Where its messages go.
     pub queue: Name,

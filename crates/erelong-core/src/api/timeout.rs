@@ -10,7 +10,7 @@ use crate::{Error, Interval, Name, NewMessage, Result, SagaId, Time, Visibility}
 
 /// What a saga sends if it is still waiting at its deadline.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[schemars(deny_unknown_fields, transform = without(&["key", "on_conflict"]))]
+#[schemars(deny_unknown_fields, transform = without("key on_conflict"))]
 pub struct Timeout {
     /// Where the message goes.
     pub queue: Name,

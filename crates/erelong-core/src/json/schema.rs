@@ -18,11 +18,12 @@ pub fn nulls_count(object: &mut Schema) {
     object.insert(NULLS_COUNT.into(), true.into());
 }
 
-/// Takes out fields that an object has from a flattened type, but refuses.
-pub(crate) fn without(names: &[&str]) -> impl Fn(&mut Schema) {
+/// Takes out fields that an object has from a flattened type, but refuses. Spaces separate the names, since
+/// an attribute cannot hold an array unless some other crate turns on all of `syn`.
+pub(crate) fn without(names: &str) -> impl Fn(&mut Schema) {
     |object| {
         let fields = object.get_mut("properties").and_then(|fields| fields.as_object_mut());
-        fields.expect("an object has fields").retain(|name, _| !names.contains(&name.as_str()));
+        fields.expect("an object has fields").retain(|name, _| !names.split(' ').any(|refused| refused == name));
     }
 }
 
