@@ -126,7 +126,6 @@ pub fn last_queue_id() -> Address {
 }
 
 /// In a cluster, the last log entry that the rows hold. One node alone ignores it.
-#[cfg(feature = "cluster")]
 pub fn log_place() -> Address {
     address(Space::Records, &[b"a"])
 }

@@ -9,7 +9,9 @@ mod read;
 mod write;
 
 pub(crate) use self::frame::MAGIC;
-pub(crate) use self::load::{Builder, Loader};
+pub(crate) use self::load::Builder;
+#[cfg(any(test, feature = "cluster"))]
+pub(crate) use self::load::Loader;
 pub(crate) use self::read::{Decoder, DumpError};
 pub(super) use self::write::Dumps;
 use super::{DiskError, Slice, Snapshot, Space};
