@@ -19,11 +19,13 @@ use crate::local::disk::{DiskError, DiskOptions, OpenError, Space, options};
 ///
 /// Dropping it unfinished removes what it wrote. A crash leaves a whole store, or a directory that does not open and
 /// can be loaded again.
+#[cfg_attr(not(feature = "cluster"), allow(dead_code, reason = "only a cluster loads a stream"))]
 pub(crate) struct Loader {
     decoder: Decoder,
     builder: Builder,
 }
 
+#[cfg_attr(not(feature = "cluster"), allow(dead_code, reason = "only a cluster loads a stream"))]
 impl Loader {
     /// `directory` is created if it is missing, and must hold no store.
     pub fn begin(directory: &Path) -> Result<Self, OpenError> {

@@ -9,9 +9,8 @@ mod read;
 mod write;
 
 pub(crate) use self::frame::MAGIC;
-pub(crate) use self::load::Builder;
-#[cfg(any(test, feature = "cluster"))]
-pub(crate) use self::load::Loader;
+#[cfg_attr(not(feature = "cluster"), allow(unused_imports, reason = "only a cluster loads a stream"))]
+pub(crate) use self::load::{Builder, Loader};
 pub(crate) use self::read::{Decoder, DumpError};
 pub(super) use self::write::Dumps;
 use super::{DiskError, Slice, Snapshot, Space};
