@@ -181,7 +181,7 @@ mod tests {
             ),
         ];
         for (command, binary, json) in forms {
-            assert_eq!(postcard::to_stdvec(&command).unwrap(), binary);
+            assert_eq!(postcard::to_vec(&command).unwrap(), binary);
             assert_eq!(serde_json::to_string(&command).unwrap(), json);
             assert_eq!(postcard::from_bytes::<JournalCommand>(binary).unwrap(), command);
             assert_eq!(serde_json::from_str::<JournalCommand>(json).unwrap(), command);

@@ -131,7 +131,7 @@ fn form_of(command: &Command) -> u8 {
 }
 
 fn put(bytes: &mut Vec<u8>, value: &impl Serialize) {
-    postcard::to_io(value, bytes).expect("a vector takes any number of bytes");
+    postcard::to_extend(value, bytes).expect("a vector takes any number of bytes");
 }
 
 fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Result<T> {

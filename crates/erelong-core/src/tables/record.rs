@@ -130,7 +130,7 @@ pub(crate) fn decode<T: DeserializeOwned>(family: Family, bytes: &[u8]) -> Resul
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, Vec::with_capacity(64)).expect("records have a binary form")
+    postcard::serialize_with_flavor(value, Vec::with_capacity(64)).expect("records have a binary form")
 }
 
 pub(crate) async fn load<T: DeserializeOwned>(tables: &mut impl ReadTables, key: &RecordKey) -> Result<Option<T>> {

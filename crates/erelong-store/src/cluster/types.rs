@@ -52,9 +52,10 @@ impl fmt::Display for Round {
 
 /// The postcard form of `value`, in one allocation.
 pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_io(value, Vec::with_capacity(encoded_bytes(value))).expect("a vector takes any number of bytes")
+    postcard::serialize_with_flavor(value, Vec::with_capacity(encoded_bytes(value)))
+        .expect("a vector takes any number of bytes")
 }
 
 pub(super) fn encoded_bytes(value: &impl Serialize) -> usize {
-    postcard::serialize_with_flavor(value, postcard::ser_flavors::Size::default()).expect("it has a postcard form")
+    postcard::serialized_size(value).expect("it has a postcard form")
 }

@@ -41,7 +41,7 @@ pub(super) enum Entry<'a> {
 
 impl Entry<'_> {
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_extend(self, vec![VERSION]).expect("an entry has a binary form")
+        postcard::serialize_with_flavor(self, vec![VERSION]).expect("an entry has a binary form")
     }
 }
 

@@ -5,6 +5,8 @@ use crate::rules::{sagas, schedules};
 use crate::tables::ReadTables;
 use crate::{Blocked, Name, Result, SagaId, Subject};
 
+type Undecodable = postcard::DeserializerError<postcard::UnexpectedEnd, std::convert::Infallible>;
+
 pub(in crate::rules) enum Holder {
     Saga(SagaId, sagas::Head),
     Schedule(Name, schedules::Head),
@@ -17,7 +19,7 @@ impl Holder {
         tables: &mut impl ReadTables,
         subjects: &[&Subject],
         blocked: Option<Blocked>,
-    ) -> Result<Vec<Option<postcard::Result<Self>>>> {
+    ) -> Result<Vec<Option<Result<Self, Undecodable>>>> {
         let key = |subject: &&Subject| match subject {
             Subject::Saga(id) => sagas::Shelf::waiting(blocked).key(id),
             Subject::Schedule(name) => schedules::key(name),

@@ -119,8 +119,9 @@ impl Hello {
 
 /// Comparing a [`Hash`] takes the same time wherever it differs.
 fn digest(local: &Local, parts: impl Serialize) -> Hash {
-    let hasher = Hasher::new_keyed(&local.options.secret.0);
-    postcard::to_io(&parts, hasher).expect("a hasher takes any bytes").finalize()
+    Hasher::new_keyed(&local.options.secret.0)
+        .update(&postcard::to_vec(&parts).expect("they have a binary form"))
+        .finalize()
 }
 
 fn nonce() -> io::Result<Nonce> {
@@ -130,7 +131,7 @@ fn nonce() -> io::Result<Nonce> {
 }
 
 async fn send(stream: &mut Stream, prefix: &[u8], message: &impl Serialize) -> io::Result<()> {
-    let encoded = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    let encoded = postcard::to_vec(message).map_err(io::Error::other)?;
     let length = u8::try_from(encoded.len()).map_err(io::Error::other)?;
     stream.write_all(&[prefix, &[length], &encoded].concat()).await?;
     stream.flush().await

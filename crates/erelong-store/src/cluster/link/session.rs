@@ -90,7 +90,7 @@ impl Session {
                 return Err(Broken::Silent);
             }
             let beat = self.clock.lock().beat(steady_now(), wall_now(local));
-            let body = postcard::to_stdvec(&beat).expect("numbers can be encoded");
+            let body = postcard::to_vec(&beat).expect("numbers can be encoded");
             _ = self.outbox.send(Call::default().frame(Kind::Beat, body.into()));
         }
     }

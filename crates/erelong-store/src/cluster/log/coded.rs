@@ -6,7 +6,7 @@ use raft_log::codeq::{Decode, Encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::cluster::types::encoded_bytes;
+use crate::cluster::types::encode;
 
 /// A length, its complement, and the value in postcard.
 ///
@@ -17,9 +17,10 @@ pub(super) struct Coded<T>(pub T);
 
 impl<T: Serialize> Encode for Coded<T> {
     fn encode<W: io::Write>(&self, mut writer: W) -> io::Result<usize> {
-        let length = encoded_bytes(&self.0) as u32;
+        let bytes = encode(&self.0);
+        let length = bytes.len() as u32;
         writer.write_all([length.to_le_bytes(), (!length).to_le_bytes()].as_flattened())?;
-        postcard::to_io(&self.0, writer).map_err(io::Error::other)?;
+        writer.write_all(&bytes)?;
         Ok(8 + length as usize)
     }
 }

@@ -22,7 +22,7 @@ impl Tally {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("a tally has a binary form")
+        postcard::to_vec(self).expect("a tally has a binary form")
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Malformed> {

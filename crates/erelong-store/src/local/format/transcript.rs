@@ -26,7 +26,7 @@ impl Transcript {
         }
         bytes.extend([0; 4]);
         let start = bytes.len();
-        postcard::to_io(&(stamp, progress), &mut *bytes).expect("a vector takes any number of bytes");
+        postcard::to_extend(&(stamp, progress), bytes).expect("a vector takes any number of bytes");
         request.pack(bytes);
         let length = (bytes.len() - start) as u32;
         bytes[start - 4..start].copy_from_slice(&length.to_le_bytes());

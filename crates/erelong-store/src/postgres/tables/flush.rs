@@ -55,7 +55,7 @@ impl Draft {
             stock.tally.trim();
             if has_changed || stock.tally != stock.stored.tally {
                 stock.tally.stamp = fastrand::u64(..);
-                let tally = Blob(postcard::to_stdvec(&stock.tally).expect("a tally has a binary form").into());
+                let tally = Blob(postcard::to_vec(&stock.tally).expect("a tally has a binary form").into());
                 let (pending, assumed) = (stock.tally.by_status().pending as i64, stock.tally.head.assumed);
                 tallies.extend([(id, stock.stored.version, tally, pending, assumed.map(Time::as_micros))]);
             }
