@@ -5,8 +5,7 @@ use std::str::FromStr;
 
 use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request};
-use erelong::transport::InvalidInstant;
-use erelong_core::{Caller, Code, Error, IdempotencyKey, MessageId, Name, Result, Target, json};
+use erelong_core::{Caller, Code, Command, Error, IdempotencyKey, MessageId, Name, Result, Target, json};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName};
 use serde::de::DeserializeOwned;
@@ -22,8 +21,6 @@ pub struct Call {
     pub caller: Caller,
     pub params: Params,
     pub headers: HeaderMap,
-    /// What ingress could not read. It is reported once the store has accepted the caller.
-    pub passed_over: Option<InvalidInstant>,
     path: Option<RawPathParams>,
     body: Bytes,
 }
@@ -45,8 +42,7 @@ impl Call {
             check_encoding("path", parts.uri.path())?;
             let path = RawPathParams::from_request_parts(&mut parts, &()).await.ok();
             let params = Params::parse(parts.uri.query())?;
-            let mut call =
-                Self { caller, params, headers: mem::take(&mut parts.headers), passed_over: None, path, body };
+            let mut call = Self { caller, params, headers: mem::take(&mut parts.headers), path, body };
             let made = route(&mut call)?;
             call.finish()?;
             Ok::<T, Problem>(made)
@@ -108,6 +104,12 @@ impl Call {
     /// The body of a call whose fields are all optional.
     pub fn json_or_default<T: DeserializeOwned + Default>(&mut self) -> Result<T> {
         if self.body.is_empty() { Ok(T::default()) } else { self.json() }
+    }
+
+    /// The caller's request for `command`, under the call's idempotency key. A lease takes no notice of that.
+    pub fn request(&self, command: Command) -> Result<erelong_core::Request> {
+        let key = if matches!(command, Command::Lease { .. }) { None } else { self.idempotency_key()? };
+        erelong_core::Request::new(self.caller, command, key.as_ref())
     }
 
     pub fn idempotency_key(&self) -> Result<Option<IdempotencyKey>> {

@@ -9,9 +9,10 @@ use erelong_core::{
 };
 use http::StatusCode;
 
+use super::budget::Share;
 use super::call::Call;
 use super::problem::Problem;
-use super::{Api, body, ingress};
+use super::{Api, body};
 
 /// How a handler gets the [`Api`].
 pub type Shared = State<&'static Api>;
@@ -23,27 +24,11 @@ pub async fn write(
     route: fn(&mut Call) -> Result<Command>,
 ) -> Result<Response, Problem> {
     let mut share = api.requests.share();
-    let parsed = Call::parse(api, request, &mut share, |call| {
+    let request = Call::parse(api, request, &mut share, |call| {
         let command = route(call)?;
-        let key = if matches!(command, Command::Lease { .. }) { None } else { call.idempotency_key()? };
-        Ok((Request::new(call.caller, command, key.as_ref())?, call.passed_over.take()))
+        Ok(call.request(command)?)
     });
-    let (request, passed_over) = parsed.await?;
-    api.refuse_until_open()?;
-    // Once a write is applied it is too late to find no room for its reply.
-    let has_small_reply = share.is_empty()
-        && matches!(request.command(), Command::Send { .. } | Command::Ingest { .. } | Command::Settle { .. });
-    if !has_small_reply {
-        api.replies.check()?;
-    }
-    let is_ingress = matches!(request.command(), Command::Ingest { .. });
-    let reply = execute(api, request).await?;
-    if let Some(instant) = passed_over {
-        instant.report();
-    }
-    if is_ingress {
-        return Ok(ingress::respond(reply)?);
-    }
+    let reply = apply(api, request.await?, &share).await?;
     if !matches!(reply, Reply::Leased(_)) {
         return Ok(body::written(api, &reply)?);
     }
@@ -52,6 +37,18 @@ pub async fn write(
         give_back(api, reply.try_into()?).await?;
     }
     Ok(response?)
+}
+
+/// Has the store apply a write, which `share` has paid for.
+pub async fn apply(api: &Api, request: Request, share: &Share) -> Result<Reply, Problem> {
+    api.refuse_until_open()?;
+    // Once a write is applied it is too late to find no room for its reply.
+    let has_small_reply = share.is_empty()
+        && matches!(request.command(), Command::Send { .. } | Command::Ingest { .. } | Command::Settle { .. });
+    if !has_small_reply {
+        api.replies.check()?;
+    }
+    Ok(execute(api, request).await?)
 }
 
 /// Undoes a lease whose reply cannot be sent, so that it costs its messages no attempt.

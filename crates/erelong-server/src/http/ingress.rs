@@ -1,14 +1,32 @@
 //! One message as raw bytes, with its time and id in HTTP headers.
 
+use axum::extract::{Request, State};
 use axum::response::Response;
-use erelong::transport::{Incoming, Origin, header};
-use erelong_core::{Command, Error, Reply, Result, SendReply};
+use erelong::transport::{Arrival, Incoming, Origin, header};
+use erelong_core::{Error, Result, SendReply};
 
 use super::body;
 use super::call::Call;
+use super::endpoint::{self, Shared};
+use super::problem::Problem;
 
-pub fn command(call: &mut Call) -> Result<Command> {
-    let queue = call.queue()?;
+/// Stores the one message, and answers with what became of it.
+pub async fn store(State(api): Shared, request: Request) -> Result<Response, Problem> {
+    let mut share = api.requests.share();
+    let parsed = Call::parse(api, request, &mut share, |call| {
+        let (queue, mut arrival) = (call.queue()?, arrival(call)?);
+        Ok((arrival.passed_over.take(), call.request(arrival.into_command(queue)?)?))
+    });
+    let (passed_over, request) = parsed.await?;
+    let mut reply = SendReply::try_from(endpoint::apply(api, request, &share).await?)?;
+    // Only now has the store accepted the caller.
+    if let Some(instant) = passed_over {
+        instant.report();
+    }
+    Ok(body::plain(&reply.messages.pop()))
+}
+
+fn arrival(call: &mut Call) -> Result<Arrival> {
     let mut incoming = Incoming::new(call.bytes());
     for (name, value) in call.headers.iter().filter(|(name, _)| header::known(name.as_str()).is_some()) {
         let text = match str::from_utf8(value.as_bytes()) {
@@ -19,21 +37,13 @@ pub fn command(call: &mut Call) -> Result<Command> {
         };
         incoming.headers.push((name.as_str().into(), text));
     }
-    let mut arrival = incoming.map(Origin::Http)?;
-    call.passed_over = arrival.passed_over.take();
-    arrival.into_command(queue)
+    incoming.map(Origin::Http)
 }
 
-/// The name and description of each header that [`command`] reads.
+/// The name and description of each header that [`store`] reads.
 pub fn headers() -> impl Iterator<Item = (&'static str, &'static str)> {
     let timing = header::TIMING.map(|name| (name, "Says when the message is due, and is not stored."));
     // OpenAPI describes the content type with the body.
     let stored = header::STORED.into_iter().filter(|name| *name != header::CONTENT_TYPE);
     timing.into_iter().chain(stored.map(|name| (name, "Is stored with the message.")))
-}
-
-/// What became of the one message.
-pub fn respond(reply: Reply) -> Result<Response> {
-    let sent = SendReply::try_from(reply)?.messages.pop();
-    Ok(body::plain(&sent))
 }

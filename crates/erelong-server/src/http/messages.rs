@@ -8,7 +8,7 @@ use erelong_core::{
 use schemars::JsonSchema;
 
 use super::ingress;
-use super::route::{About, Route, route};
+use super::route::{About, Content, Route, route};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -22,7 +22,8 @@ pub fn routes() -> Vec<Route> {
             .headers(ingress::headers())
             .raw_body()
             .errors(&[KeyConflict, QueueFull])
-            .write::<Sent>(ingress::command),
+            .repeatable()
+            .handle(Content::json::<Sent>(), ingress::store),
         route("POST /v1/queues/{queue}/lease", "lease_messages", "Take due messages, waiting for them if asked")
             .needs("`lease:` on the queue")
             .body::<LeaseRequest>()

@@ -89,6 +89,11 @@ impl About {
         Self { needs_key: false, ..self }
     }
 
+    /// Takes an idempotency key.
+    pub fn repeatable(self) -> Self {
+        Self { is_repeatable: true, ..self }
+    }
+
     /// Takes the fields of `T` in its query.
     pub fn query<T: JsonSchema>(mut self) -> Self {
         self.query.push(schema::standalone::<T>);
@@ -119,8 +124,7 @@ impl About {
 
     /// Answers with the `R` that the store replies to the command.
     pub fn write<R: JsonSchema>(self, command: fn(&mut Call) -> Result<Command>) -> Route {
-        let about = Self { is_repeatable: true, ..self };
-        about.handle(Content::json::<R>(), move |api, request| endpoint::write(api, request, command))
+        self.repeatable().handle(Content::json::<R>(), move |api, request| endpoint::write(api, request, command))
     }
 
     pub fn handle<T: 'static>(self, reply: Content, handler: impl Handler<T, &'static Api>) -> Route {
