@@ -28,6 +28,7 @@ mod backup;
 pub mod call;
 mod cluster;
 mod engine;
+mod fresh_keys;
 mod handle;
 #[cfg(feature = "postgres")]
 pub mod postgres;

@@ -2,7 +2,6 @@
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use erelong_core::journal::{
     Catalog, Content, ETag, Fence, Found, Header, JOURNALS_MAX, JournalCommand, JournalQuery, Properties,
@@ -15,6 +14,7 @@ use tokio::time::sleep;
 
 use super::gate::Gate;
 use crate::backoff::Pauses;
+use crate::fresh_keys::FreshKeys;
 use crate::{Code, Command, Done, Error, Query, Reply, Result, Store};
 
 /// How often a call is made before its failure is passed on. The pauses between add up to about half a second.
@@ -32,9 +32,7 @@ struct Shared {
     readiness: Gate,
     /// Calls on one journal take turns. These are picked by name, so nothing grows with the number of handles.
     gates: [Mutex<()>; JOURNALS_MAX],
-    /// Random, so that no other process or start shares it.
-    id: u64,
-    commands: AtomicU64,
+    keys: FreshKeys,
     counts: Arc<parking_lot::Mutex<JobCounts>>,
 }
 
@@ -47,14 +45,12 @@ pub(super) struct Journal {
 
 impl Journals {
     pub fn new(store: Arc<dyn Store>, readiness: Gate, counts: Arc<parking_lot::Mutex<JobCounts>>) -> Result<Self> {
-        let id = getrandom::u64()
-            .map_err(|cause| Code::Unavailable.because(format!("the system gave no random bytes: {cause}")))?;
-        Ok(Self(Arc::new(Shared { store, readiness, gates: Default::default(), id, commands: 0.into(), counts })))
+        Ok(Self(Arc::new(Shared { store, readiness, gates: Default::default(), keys: FreshKeys::new()?, counts })))
     }
 
     /// Tells this runtime from any other on the store.
     pub fn id(&self) -> u64 {
-        self.0.id
+        self.0.keys.id()
     }
 
     /// What has become of the jobs in these journals, for metrics.
@@ -82,8 +78,7 @@ impl Journals {
 
     /// Every try has the same id, so one whose reply was lost is answered from its receipt.
     async fn execute<T: TryFrom<Reply, Error = Error>>(&self, command: JournalCommand) -> Result<T> {
-        let id = format!("{:x}-{:x}", self.0.id, self.0.commands.fetch_add(1, Ordering::Relaxed)).parse()?;
-        let request = Request::new(Caller::Journal, Command::Journal(command), Some(&id))?;
+        let request = Request::new(Caller::Journal, Command::Journal(command), Some(&self.0.keys.key()))?;
         self.call(|| self.0.store.execute(request.clone())).await?.try_into()
     }
 

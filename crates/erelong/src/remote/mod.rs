@@ -11,9 +11,7 @@ mod retry;
 mod route;
 mod tls;
 
-use core::fmt::NumBuffer;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use http::HeaderValue;
 use tokio_util::sync::CancellationToken;
@@ -22,30 +20,25 @@ use self::failover::Nodes;
 use self::joiner::Joiner;
 pub use self::options::RemoteOptions;
 use self::route::Route;
+use crate::fresh_keys::FreshKeys;
 use crate::{Backup, ClusterStatus, Code, Command, Error, IdempotencyKey, Leased, Name, NewKey, Query, Reply, Result};
 
 pub(crate) struct Remote {
     nodes: Arc<Nodes>,
     options: RemoteOptions,
     joiner: Joiner,
-    /// The random half of every idempotency key that this client makes.
-    client_id: String,
-    writes: AtomicU64,
+    keys: FreshKeys,
     closed: CancellationToken,
 }
 
 impl Remote {
     pub fn new(url: &str, key: &str, options: RemoteOptions) -> Result<Self> {
         options.check()?;
-        let mut client_id = [0; 16];
-        getrandom::fill(&mut client_id)
-            .map_err(|cause| Code::Unavailable.because(format!("the system gave no random bytes: {cause}")))?;
         Ok(Self {
             nodes: Arc::new(Nodes::new(url, key, &options)?),
             options,
             joiner: Joiner::default(),
-            client_id: format!("{:032x}", u128::from_ne_bytes(client_id)),
-            writes: AtomicU64::new(0),
+            keys: FreshKeys::new()?,
             closed: CancellationToken::new(),
         })
     }
@@ -118,9 +111,7 @@ impl Remote {
     }
 
     fn new_idempotency_key(&self) -> HeaderValue {
-        let mut digits = NumBuffer::new();
-        let key = [&self.client_id, self.writes.fetch_add(1, Ordering::Relaxed).format_into(&mut digits)].concat();
-        HeaderValue::try_from(key).expect("digits are a header value")
+        HeaderValue::try_from(self.keys.text()).expect("digits are a header value")
     }
 }
 
