@@ -6,6 +6,7 @@
 mod access;
 mod api;
 mod error;
+mod hash;
 pub mod journal;
 pub mod json;
 pub mod limits;
@@ -16,4 +17,5 @@ mod values;
 pub use access::{Actor, Caller, Grant, KeyHash};
 pub use api::*;
 pub use error::{Code, Error, Result, quote};
+pub use hash::short_hash;
 pub use values::*;

@@ -29,13 +29,13 @@ pub fn fields(schema: &Map<String, Value>) -> impl Iterator<Item = (&String, &Va
     schema.get("properties").and_then(Value::as_object).into_iter().flatten()
 }
 
-/// An optional field is left out, not `null`, unless its object says that `null` has a meaning.
+/// An optional field is left out, not `null`, unless it or its object says that `null` has a meaning.
 fn leave_out_nulls(object: &mut Schema) {
     let nulls_count = object.remove(NULLS_COUNT).is_some();
     let fields = object.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
     for field in fields.filter_map(|(_, field)| field.as_object_mut()) {
         field.retain(|keyword, value| keyword != "default" || !value.is_null());
-        if nulls_count {
+        if nulls_count || field.contains_key(NULLS_COUNT) {
             continue;
         }
         for (keyword, choices) in field.iter_mut() {

@@ -24,6 +24,8 @@ export interface Message<T = unknown> {
   /** The id of the message that holds this one's group. */
   heldBy?: string;
   visibleAfter?: Temporal.Instant;
+  /** Once a retry has moved `visibleAfter`: the time that was asked for, or `null` if none was. */
+  askedFor?: Temporal.Instant | null;
   expiresAt?: Temporal.Instant;
   finishedAt?: Temporal.Instant;
   lastError?: string;

@@ -66,7 +66,7 @@ type Reader = (value: never) => unknown;
 
 const READERS = table<Reader>(
   [DURATIONS, readDuration],
-  [`${INSTANTS} created_at visible_after finished_at leased_until deadline now`, readInstant],
+  [`${INSTANTS} created_at visible_after asked_for finished_at leased_until deadline now`, readInstant],
   [`${NESTED} settings`, (value: Fields) => fromWire(value)],
   ["next", (instants: string[]) => instants.map(readInstant)],
   ["payload_base64", (text: string) => Uint8Array.fromBase64(text)],

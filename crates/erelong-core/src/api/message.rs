@@ -9,6 +9,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::json::present;
+use crate::json::schema::nulls_count;
 use crate::tables::Weight;
 use crate::values::PayloadFields;
 use crate::{Error, Group, Headers, Interval, Key, MessageId, Name, Payload, Result, Time, Token, Visibility};
@@ -75,6 +76,10 @@ pub struct Message {
     pub created_at: Time,
     /// The earliest it may be leased, once it has been given a time or retried.
     pub visible_after: Option<Time>,
+    /// The time that its send or its last reschedule gave, if any. JSON has it only once a retry, a snooze or a redrive
+    /// has given it another `visible_after`, and as `null` if no time was given.
+    #[schemars(transform = nulls_count)]
+    pub asked_for: Option<Time>,
     /// From when it is never leased.
     pub expires_at: Option<Time>,
     /// How many leases it has used.
@@ -126,6 +131,8 @@ struct MessageFields {
     held_by: Option<MessageId>,
     created_at: Time,
     visible_after: Option<Time>,
+    #[serde(default, deserialize_with = "present")]
+    asked_for: Option<Option<Time>>,
     expires_at: Option<Time>,
     attempts: u32,
     last_error: Option<String>,
@@ -151,6 +158,7 @@ impl TryFrom<MessageFields> for Message {
             held_by: fields.held_by,
             created_at: fields.created_at,
             visible_after: fields.visible_after,
+            asked_for: fields.asked_for.unwrap_or(fields.visible_after),
             expires_at: fields.expires_at,
             attempts: fields.attempts,
             last_error: fields.last_error,
@@ -181,6 +189,7 @@ impl Serialize for Message {
         optional(&mut map, "held_by", self.held_by)?;
         map.serialize_entry("created_at", &self.created_at)?;
         optional(&mut map, "visible_after", self.visible_after)?;
+        optional(&mut map, "asked_for", Some(self.asked_for).filter(|&time| time != self.visible_after))?;
         optional(&mut map, "expires_at", self.expires_at)?;
         map.serialize_entry("attempts", &self.attempts)?;
         optional(&mut map, "last_error", self.last_error.as_ref())?;

@@ -13,7 +13,7 @@ use crate::{
 /// The keyword that [`nulls_count`] adds.
 pub const NULLS_COUNT: &str = "x-nulls-count";
 
-/// Marks an object in whose fields `null` has a meaning. In any other, an empty field is left out.
+/// Marks a field in which `null` has a meaning, or an object of such fields. Elsewhere, an empty field is left out.
 pub fn nulls_count(object: &mut Schema) {
     object.insert(NULLS_COUNT.into(), true.into());
 }

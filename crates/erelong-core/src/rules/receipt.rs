@@ -1,13 +1,14 @@
 //! Receipts: what makes a repeated write count once.
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Applied, Progress};
 use crate::access::Actor;
 use crate::tables::{self, Family, RecordKey, Tables};
-use crate::{Code, Command, Done, IdempotencyKey, Interval, MessageId, Outcome, Reply, Result, SendReply, Sent, Time};
+use crate::{
+    Code, Command, Done, IdempotencyKey, Interval, MessageId, Outcome, Reply, Result, SendReply, Sent, Time, short_hash,
+};
 
 const FORGET_STEP: usize = 1024;
 
@@ -28,7 +29,7 @@ impl Ticket {
         let key = match key.as_str().as_bytes() {
             plain if plain.len() <= PLAIN_KEY_BYTES_MAX => plain.to_vec(),
             // No key has a zero byte, so this is never a plain one.
-            long => [&[0], &Sha256::digest(long)[..16]].concat(),
+            long => [&[0][..], &short_hash::<16>(&[long])].concat(),
         };
         Self { key, command: xxh3_128(&json).to_le_bytes() }
     }

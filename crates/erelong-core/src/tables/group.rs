@@ -1,8 +1,6 @@
 //! What a message's state says of its group.
 
-use sha2::{Digest, Sha256};
-
-use crate::Group;
+use crate::{Group, short_hash};
 
 /// A grouped message's group, and where that group's records have it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +20,7 @@ pub struct GroupId(pub [u8; 12]);
 impl GroupId {
     /// The id of `group`, which is the same in every queue and store.
     pub fn of(group: &Group) -> Self {
-        Self(*Sha256::digest(group.as_str()).first_chunk().expect("a hash has 32 bytes"))
+        Self(short_hash(&[group.as_str().as_bytes()]))
     }
 }
 

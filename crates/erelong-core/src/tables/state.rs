@@ -25,6 +25,8 @@ pub struct State {
     pub created_at: Time,
     /// The earliest it may be leased. A scheduled message lacks it only while it is yet to be filed in its group.
     pub visible_after: Option<Time>,
+    /// The time that its send or its last reschedule gave. It is `visible_after` until a retry, a snooze or a redrive.
+    pub asked_for: Option<Time>,
     /// From when it is never leased.
     pub expires_at: Option<Time>,
     /// Its group, if its body names one.

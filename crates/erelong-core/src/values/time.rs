@@ -1,6 +1,7 @@
 //! Instants.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::ops::Add;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
@@ -22,22 +23,32 @@ use crate::{Error, Interval, Result, json};
 /// # Ok::<(), erelong_core::Error>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Time(i64);
+pub struct Time(
+    /// The microseconds with their sign bit flipped. That is never zero, so an `Option<Time>` takes no more room.
+    NonZeroU64,
+);
 
 impl Time {
     /// The start of the year 0.
-    pub const MIN: Self = Self(-62_167_219_200_000_000);
+    pub const MIN: Self = Self::within_range(-62_167_219_200_000_000);
     /// The end of the year 9998.
-    pub const MAX: Self = Self(253_370_764_799_999_999);
+    pub const MAX: Self = Self::within_range(253_370_764_799_999_999);
+
+    #[inline]
+    const fn within_range(micros: i64) -> Self {
+        Self(NonZeroU64::new((micros ^ i64::MIN).cast_unsigned()).expect("no instant is that early"))
+    }
 
     /// The instant this many microseconds after the Unix epoch, kept within [`MIN`](Self::MIN) and [`MAX`](Self::MAX).
+    #[inline]
     pub fn from_micros(micros: i64) -> Self {
-        Self(micros.clamp(Self::MIN.0, Self::MAX.0))
+        Self::within_range(micros.clamp(Self::MIN.as_micros(), Self::MAX.as_micros()))
     }
 
     /// Microseconds since the Unix epoch.
-    pub fn as_micros(self) -> i64 {
-        self.0
+    #[inline]
+    pub const fn as_micros(self) -> i64 {
+        self.0.get().cast_signed() ^ i64::MIN
     }
 
     /// The instant `interval` later, or an error if that is past the year 9998.
@@ -50,17 +61,17 @@ impl Time {
 
     /// The instant `interval` earlier.
     pub fn saturating_sub(self, interval: Interval) -> Self {
-        Self::from_micros(self.0.saturating_sub_unsigned(interval.as_micros()))
+        Self::from_micros(self.as_micros().saturating_sub_unsigned(interval.as_micros()))
     }
 
     /// How long after `earlier` this is; zero if it is not.
     pub fn since(self, earlier: Self) -> Interval {
-        Interval::from_micros((self.0 - earlier.0).max(0).unsigned_abs())
+        Interval::from_micros((self.as_micros() - earlier.as_micros()).max(0).unsigned_abs())
     }
 
     /// Eight bytes that sort as instants do.
     pub fn to_sorted_bytes(self) -> [u8; 8] {
-        (self.0 ^ i64::MIN).to_be_bytes()
+        self.0.get().to_be_bytes()
     }
 
     /// Reads what [`to_sorted_bytes`](Self::to_sorted_bytes) wrote.
@@ -74,7 +85,7 @@ impl Add<Interval> for Time {
     type Output = Self;
 
     fn add(self, interval: Interval) -> Self {
-        Self::from_micros(self.0.saturating_add_unsigned(interval.as_micros()))
+        Self::from_micros(self.as_micros().saturating_add_unsigned(interval.as_micros()))
     }
 }
 
@@ -92,24 +103,23 @@ impl From<Timestamp> for Time {
 impl From<SystemTime> for Time {
     fn from(time: SystemTime) -> Self {
         match time.duration_since(SystemTime::UNIX_EPOCH) {
-            Ok(after) => Self(0) + after.into(),
-            Err(before) => {
-                Timestamp::try_from(time).map_or(Self(0).saturating_sub(before.duration().into()), Self::from)
-            }
+            Ok(after) => Self::from_micros(0) + after.into(),
+            Err(before) => Timestamp::try_from(time)
+                .map_or(Self::from_micros(0).saturating_sub(before.duration().into()), Self::from),
         }
     }
 }
 
 impl From<Time> for Timestamp {
     fn from(time: Time) -> Self {
-        Self::from_microsecond(time.0).expect("every Time is within jiff's range")
+        Self::from_microsecond(time.as_micros()).expect("every Time is within jiff's range")
     }
 }
 
 impl From<Time> for SystemTime {
     fn from(time: Time) -> Self {
-        let distance = Duration::from_micros(time.0.unsigned_abs());
-        if time.0 < 0 { Self::UNIX_EPOCH - distance } else { Self::UNIX_EPOCH + distance }
+        let distance = Duration::from_micros(time.as_micros().unsigned_abs());
+        if time.as_micros() < 0 { Self::UNIX_EPOCH - distance } else { Self::UNIX_EPOCH + distance }
     }
 }
 
@@ -132,7 +142,7 @@ impl FromStr for Time {
         let seconds = text.bytes().filter(u8::is_ascii_digit).skip("YYYYMMDDhhmm".len()).take(2);
         let leap = if timestamp.as_second().rem_euclid(60) == 59 && seconds.eq(*b"60") { 1_000_000 } else { 0 };
         let micros = micros_rounded_up(timestamp) + leap;
-        if (Self::MIN.0..=Self::MAX.0).contains(&micros) { Ok(Self(micros)) } else { Err(out_of_range()) }
+        Some(Self::from_micros(micros)).filter(|time| time.as_micros() == micros).ok_or_else(out_of_range)
     }
 }
 
@@ -150,7 +160,11 @@ impl fmt::Debug for Time {
 
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { serializer.collect_str(self) } else { serializer.serialize_i64(self.0) }
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            serializer.serialize_i64(self.as_micros())
+        }
     }
 }
 

@@ -51,6 +51,11 @@ async fn the_view_shows_every_message_as_the_api_does() {
     let leased = store.lease_with(json!({"max": 20, "lease": "10s"})).await;
     store.complete(&leased[..5]).await;
     store.settle(json!({"fail": [{"token": leased[5].token, "error": "it\u{0}broke"}]})).await;
+    store.settle(json!({"release": [{"token": leased[6].token, "after": "1h"}]})).await;
+    let timed = store.try_send(json!([{"payload": 0, "at": "2001-01-01T00:00:00Z"}])).await.unwrap()[0].id;
+    let rest = store.lease_with(json!({"max": 150})).await;
+    let release = |it: &Message| json!({"token": it.token, "after": if it.id == timed { "1h" } else { "0s" }});
+    store.settle(json!({"release": Vec::from_iter(rest.iter().map(release))})).await;
     store.run(Command::Cancel { queue: mail(), target: Target::Id(sent[3].id), force: false }).await.unwrap();
     store
         .run(Command::Purge { queue: mail(), request: crate::rig::body(json!({"ids": [sent[8].id, sent[70].id]})) })
@@ -65,7 +70,7 @@ async fn the_view_shows_every_message_as_the_api_does() {
     let all =
         Query::Messages { queue: mail(), selector: Selector::default(), paging: Paging { limit: 1000, cursor: None } };
     let listed = MessagePage::try_from(store.read(Caller::Owner, all).await.unwrap()).unwrap().messages;
-    assert_eq!((rows.len(), listed.len()), (149, 149));
+    assert_eq!((rows.len(), listed.len()), (150, 150));
     for (row, message) in rows.iter().zip(&listed) {
         assert_eq!(serde_json::from_str::<Value>(row.get(0)).unwrap(), row_of(message));
     }

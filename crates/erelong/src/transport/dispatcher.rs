@@ -210,8 +210,7 @@ impl<D: Destination> Spell<D> {
         if results.iter().any(|result| !matches!(result, Err(PublishError::Outage(_)))) {
             self.answered.notify_one();
         }
-        let each = results.into_iter().zip(&messages);
-        each.map(|(result, message)| result.map_err(|error| message.failed(self.failure(error)))).collect()
+        results.into_iter().map(|result| result.map_err(|error| self.failure(error))).collect()
     }
 
     fn failure(&self, error: PublishError) -> Failure {

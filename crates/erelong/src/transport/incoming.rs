@@ -3,8 +3,7 @@
 use std::collections::btree_map::Entry;
 
 use bytes::Bytes;
-use erelong_core::Unfit;
-use sha2::{Digest, Sha256};
+use erelong_core::{Unfit, short_hash};
 
 use super::header::{self, IDEMPOTENCY_KEY, MESSAGE_ID, TENANT_ID, TIMING};
 use super::timing::{self, InvalidInstant};
@@ -139,10 +138,7 @@ fn add(headers: &mut Headers, name: String, value: String) {
 }
 
 fn key(source: &str, id: &str) -> Key {
-    let hashed = |text: &str| {
-        let hash = Sha256::digest(text);
-        format!("sha256-{:032x}", u128::from_be_bytes(*hash.first_chunk().expect("a hash has 32 bytes")))
-    };
+    let hashed = |text: &str| format!("sha256-{:032x}", u128::from_be_bytes(short_hash(&[text.as_bytes()])));
     let key = |source: &str, id: &str| ["erelong:ingress:", source, ":", id].concat().parse::<Key>();
     let key = key(source, id).or_else(|_| key(source, &hashed(id))).or_else(|_| key(&hashed(source), &hashed(id)));
     key.expect("two hashes make a key")

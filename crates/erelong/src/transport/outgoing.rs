@@ -1,14 +1,12 @@
 //! The mapping from a stored message to what a transport publishes.
 
+use erelong_core::short_hash;
 use jiff::Timestamp;
-use sha2::{Digest, Sha256};
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::header::{self, IDEMPOTENCY_KEY, MESSAGE_ID, VISIBLE_AFTER, VISIBLE_AFTER_DELAY, X_DELAY};
-use crate::{Delivery, Failure, Headers, Name, Payload, Time};
-
-const DUE_NOTE: &str = " (first due at ";
+use crate::{Delivery, Headers, Name, Payload, Time};
 
 /// A message on its way to a destination.
 #[derive(Clone, Debug)]
@@ -20,14 +18,12 @@ pub struct Outgoing {
     pub headers: Headers,
     /// A lower-case GUID that no other message has. It is the same on every attempt.
     pub guid: String,
-    /// The time that its sender asked for.
-    asked: Option<Time>,
 }
 
 impl Outgoing {
     /// Maps a message that was leased from `queue`.
     pub fn new(queue: &Name, delivery: Delivery<Payload>) -> Self {
-        let (guid, asked) = (guid(queue, &delivery), asked(&delivery));
+        let guid = guid(queue, &delivery);
         let mut headers = Headers::default();
         for (mut name, value) in delivery.headers {
             match header::known(&name) {
@@ -42,42 +38,29 @@ impl Outgoing {
         if let Some(key) = delivery.key {
             headers.entry(IDEMPOTENCY_KEY.into()).or_insert_with(|| key.as_str().into());
         }
-        if let Some(time) = asked {
+        if let Some(time) = delivery.asked_for {
             headers.entry(VISIBLE_AFTER.into()).or_insert_with(|| round_trip_form(time));
         }
-        Self { payload: delivery.payload, headers, guid, asked }
+        Self { payload: delivery.payload, headers, guid }
     }
 
     /// The id to give the broker: the message's [`MESSAGE_ID`], which is its GUID unless it was stored with another.
     pub fn id(&self) -> &str {
         self.headers.get(MESSAGE_ID).unwrap_or(&self.guid)
     }
-
-    /// A retry replaces the message's time with its own, so the failure takes that time to the next attempt.
-    pub(super) fn failed(&self, failure: Failure) -> Failure {
-        match self.asked {
-            Some(time) => failure.noting(&format!("{DUE_NOTE}{time})")),
-            None => failure,
-        }
-    }
-}
-
-fn asked(delivery: &Delivery<Payload>) -> Option<Time> {
-    let Some(error) = &delivery.last_error else { return delivery.visible_after };
-    error.rsplit_once(DUE_NOTE)?.1.strip_suffix(')')?.parse().ok()
 }
 
 /// Ids repeat between stores, so the time of creation counts too. So does the payload: a receiver that drops repeats
 /// must not drop a message that was replaced between two attempts.
 fn guid(queue: &Name, delivery: &Delivery<Payload>) -> String {
-    let hash = Sha256::new()
-        .chain_update(delivery.created_at.to_sorted_bytes())
-        .chain_update(xxh3_128(delivery.payload.as_bytes()).to_be_bytes())
-        .chain_update(delivery.id.to_string())
-        .chain_update([0])
-        .chain_update(queue.as_str())
-        .finalize();
-    let guid = uuid::Builder::from_custom_bytes(*hash.first_chunk().expect("a hash has 32 bytes")).into_uuid();
+    let hash = short_hash(&[
+        &delivery.created_at.to_sorted_bytes(),
+        &xxh3_128(delivery.payload.as_bytes()).to_be_bytes(),
+        delivery.id.to_string().as_bytes(),
+        &[0],
+        queue.as_str().as_bytes(),
+    ]);
+    let guid = uuid::Builder::from_custom_bytes(hash).into_uuid();
     guid.hyphenated().encode_lower(&mut Uuid::encode_buffer()).to_owned()
 }
 

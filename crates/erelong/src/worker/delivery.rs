@@ -24,6 +24,8 @@ pub struct Delivery<T> {
     pub created_at: Time,
     /// When it fell due, if it was given a time or retried.
     pub visible_after: Option<Time>,
+    /// The time that its send or its last reschedule gave, if any. A retry does not change it.
+    pub asked_for: Option<Time>,
     /// From when it is not tried again. The attempt under way may run past that.
     pub expires_at: Option<Time>,
     /// Why it last failed.

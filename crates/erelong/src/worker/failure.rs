@@ -54,15 +54,6 @@ impl Failure {
         Self(Fate::Release { after: Some(delay.into().min(DELAY_MAX)) })
     }
 
-    /// Ends its text with `note`, however long that text is.
-    pub(crate) fn noting(mut self, note: &str) -> Self {
-        if let Fate::Retry { error, .. } | Fate::GiveUp { error } = &mut self.0 {
-            error.truncate(error.floor_char_boundary(ERROR_BYTES_MAX - note.len()));
-            error.push_str(note);
-        }
-        self
-    }
-
     /// For a message that no handler saw. It goes back as it was.
     pub(crate) const UNSTARTED: Self = Self(Fate::Release { after: None });
 

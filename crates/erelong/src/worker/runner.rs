@@ -53,7 +53,18 @@ fn open<T>(queue: &Queue<T>, Job { message, token, lost, .. }: Job) -> Result<De
         return Err(Failure::UNSTARTED);
     }
     let Message {
-        id, payload, attempts, key, group, headers, expires_at, created_at, visible_after, last_error, ..
+        id,
+        payload,
+        attempts,
+        key,
+        group,
+        headers,
+        expires_at,
+        created_at,
+        visible_after,
+        asked_for,
+        last_error,
+        ..
     } = message;
     let decoded = catch_unwind(AssertUnwindSafe(|| queue.decode(payload)));
     let payload = decoded.map_err(|panic| panicked("decoding the payload", &*panic))??;
@@ -66,6 +77,7 @@ fn open<T>(queue: &Queue<T>, Job { message, token, lost, .. }: Job) -> Result<De
         headers,
         created_at,
         visible_after,
+        asked_for,
         expires_at,
         last_error,
         lease: LeaseSignal(lost),

@@ -69,6 +69,8 @@ class Message(Carrier[T], kw_only=True):
     attempts: int
     key: str | None = None
     visible_after: datetime | None = None
+    asked_for: datetime | None = None
+    """Once a retry has moved `visible_after`: the time that was asked for, if one was."""
     expires_at: datetime | None = None
     finished_at: datetime | None = None
     last_error: str | None = None

@@ -3,13 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use sha2::{Digest, Sha256};
-
 use super::{groups, send};
 use crate::error::quote;
 use crate::rules::{Stamp, queues};
 use crate::tables::{LastError, Queue, Row, Tables, Weight};
-use crate::{Code, Key, Name, NewMessage, Outcome, Result, SendReply, Sent, Seq, Unfit, Visibility};
+use crate::{Code, Key, Name, NewMessage, Outcome, Result, SendReply, Sent, Seq, Unfit, Visibility, short_hash};
 
 pub(in crate::rules) async fn ingest(
     tables: &mut impl Tables,
@@ -87,9 +85,7 @@ async fn conflicts(
 
 /// The key of a message whose own is taken. With it, a redelivery of that message is a duplicate too.
 fn rival_key(taken: &Key, message: &NewMessage) -> Key {
-    let hash =
-        Sha256::new().chain_update(taken.as_str()).chain_update([0]).chain_update(message.body.payload.as_bytes());
-    let hash = u128::from_be_bytes(*hash.finalize().first_chunk().expect("a hash has 32 bytes"));
+    let hash = u128::from_be_bytes(short_hash(&[taken.as_str().as_bytes(), &[0], message.body.payload.as_bytes()]));
     format!("erelong:conflict:{hash:032x}").parse().expect("this is a key")
 }
 

@@ -11,6 +11,7 @@ impl State {
             phase: pending_phase(visible_after, now),
             created_at: now,
             visible_after,
+            asked_for: visible_after,
             expires_at,
             group: body.group.as_ref().map(|group| Membership { id: GroupId::of(group), turn: Turn::Outside }),
             attempts: 0,
@@ -83,7 +84,7 @@ impl State {
         } else if self.attempts >= settings.max_attempts {
             self.dead(now)
         } else {
-            self.rescheduled(Some(retry_at), now)
+            self.put_back(Some(retry_at), now)
         }
     }
 
@@ -92,7 +93,7 @@ impl State {
         if self.key == KeyRole::Superseded {
             given_back.cancelled(now)
         } else {
-            given_back.rescheduled(hide_until.or(self.visible_after), now)
+            given_back.put_back(hide_until.or(self.visible_after), now)
         }
     }
 
@@ -110,11 +111,15 @@ impl State {
     }
 
     pub(super) fn rescheduled(self, visible_after: Option<Time>, now: Time) -> Self {
+        Self { asked_for: visible_after, ..self }.put_back(visible_after, now)
+    }
+
+    fn put_back(self, visible_after: Option<Time>, now: Time) -> Self {
         Self { visible_after, holder: None, ..self }.pending(now, now)
     }
 
     pub(super) fn redriven(self, visible_after: Time, now: Time) -> Self {
-        Self { attempts: 0, expires_at: None, ..self }.rescheduled(Some(visible_after), now)
+        Self { attempts: 0, expires_at: None, ..self }.put_back(Some(visible_after), now)
     }
 
     /// It keeps its place in the queue and in its group.

@@ -29,6 +29,7 @@ pub(super) fn message(queue: &Queue, row: &Row, content: Content) -> Message {
         held_by: None,
         created_at: state.created_at,
         visible_after: state.visible_after,
+        asked_for: state.asked_for,
         expires_at: state.expires_at,
         attempts: state.attempts,
         last_error: match state.error {

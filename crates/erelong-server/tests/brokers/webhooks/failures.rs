@@ -103,6 +103,21 @@ fn every_attempt_has_the_same_id_and_time_and_after_the_last_the_message_is_dead
 }
 
 #[test]
+fn a_message_that_is_rescheduled_after_a_failure_goes_out_with_its_new_time() {
+    let receiver = Receiver::start();
+    let server = in_2030(posting_to(&local(receiver.port), ""));
+    let queue = Queue::on(&server, "out");
+    let id = queue.send([json!({"payload": {"answer": "500 Oops"}, "after": "0s"})]).remove(0);
+    assert_eq!(queue.wait_for_failure(&id)["asked_for"], "2030-01-01T00:00:00Z");
+
+    server.client().patch(&format!("/v1/queues/out/messages/{id}"), json!({"after": "1h"})).ok();
+    advance(&server, "1h");
+
+    let times = receiver.requests(2).into_iter().map(|request| request.headers["litebus-visible-after"].clone());
+    assert_eq!(Vec::from_iter(times), ["2030-01-01T00:00:00.0000000+00:00", "2030-01-01T01:00:00.0000000+00:00"]);
+}
+
+#[test]
 fn a_receiver_that_refuses_connections_uses_no_attempts() {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();

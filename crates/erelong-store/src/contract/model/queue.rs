@@ -93,6 +93,7 @@ impl Queue {
                 (OnConflict::Replace, Phase::Pending) => {
                     holder.body = Body { group: holder.body.group.take(), ..message.body.clone() };
                     (holder.expires_at, holder.attempts, holder.last_error) = (message.expires_at, 0, None);
+                    holder.asked_for = visible_after;
                     holder.make_pending(visible_after, now);
                     return Ok((holder.id, Outcome::Replaced, visible_after));
                 }
@@ -110,6 +111,7 @@ impl Queue {
             phase: Phase::Pending,
             created_at: now,
             visible_after,
+            asked_for: visible_after,
             expires_at: message.expires_at,
             attempts: 0,
             last_error: None,
@@ -205,6 +207,7 @@ impl Queue {
         if self.entries[index].phase != Phase::Pending {
             return Err(Code::WrongStatus);
         }
+        self.entries[index].asked_for = time;
         self.entries[index].make_pending(time, now);
         Ok(self.show(index, now))
     }

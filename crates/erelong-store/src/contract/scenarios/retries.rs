@@ -23,6 +23,18 @@ scenarios!(
         assert_eq!((retried.attempts, retried.last_error.as_deref()), (2, Some("no route")));
     }
 
+    fn a_retry_keeps_the_time_that_was_asked_for(world: &World) {
+        let ids = [world.send(message("at once")), world.send(message("later").after(secs(1)))];
+        let asked = world.advance(secs(1));
+
+        for leased in world.lease(2) {
+            world.fail(&leased, "no route").unwrap();
+        }
+
+        assert!(ids.iter().all(|&id| world.show(id).visible_after > Some(asked)));
+        assert_eq!(ids.map(|id| world.show(id).asked_for), [None, Some(asked)]);
+    }
+
     fn backoff_grows_by_its_factor_up_to_its_max(world: &World) {
         world.configure(json!({"backoff": {"initial": "2s", "max": "1m", "factor": 3, "jitter": 0}}));
         let id = world.send(message("work"));

@@ -14,7 +14,7 @@ use super::shelf::{SHELVES, shelf_of};
 
 pub const SLOTS: usize = 64;
 
-/// Five times, of up to ten bytes each, a group and some small fields.
+/// Six times, of up to ten bytes each, a group and some small fields.
 const RUN_BYTES_MAX: usize = 112;
 
 pub type PageNumber = u64;
@@ -142,7 +142,7 @@ impl Page {
 struct Packed {
     created_at: i64,
     phase: PackedPhase,
-    visible_after: Option<i64>,
+    due: PackedDue,
     attempts: u32,
     holder: Option<[u8; 8]>,
     weight: u8,
@@ -161,6 +161,14 @@ enum PackedPhase {
     Dead(i64),
     Cancelled(i64),
     Held,
+}
+
+/// `visible_after`, and `asked_for` only where that differs.
+#[derive(Serialize, Deserialize)]
+enum PackedDue {
+    AtOnce,
+    AsAsked(i64),
+    Moved(Option<i64>, Option<i64>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -201,7 +209,11 @@ impl Packed {
                 Phase::Dead { at } => PackedPhase::Dead(offset(at)),
                 Phase::Cancelled { at } => PackedPhase::Cancelled(offset(at)),
             },
-            visible_after: state.visible_after.map(offset),
+            due: match (state.visible_after, state.asked_for) {
+                (None, None) => PackedDue::AtOnce,
+                (Some(time), Some(asked)) if time == asked => PackedDue::AsAsked(offset(time)),
+                (time, asked) => PackedDue::Moved(time.map(offset), asked.map(offset)),
+            },
             attempts: state.attempts,
             holder: state.holder.map(|nonce| nonce.get().to_le_bytes()),
             weight: state.weight.0,
@@ -232,6 +244,11 @@ impl Packed {
     fn unpack(self, base: &mut i64) -> State {
         *base = base.saturating_add(self.created_at);
         let time = |offset: i64| Time::from_micros(base.saturating_add(offset));
+        let (visible_after, asked_for) = match self.due {
+            PackedDue::AtOnce => (None, None),
+            PackedDue::AsAsked(offset) => (Some(offset), Some(offset)),
+            PackedDue::Moved(offset, asked) => (offset, asked),
+        };
         State {
             created_at: time(0),
             phase: match self.phase {
@@ -245,7 +262,8 @@ impl Packed {
                 PackedPhase::Dead(at) => Phase::Dead { at: time(at) },
                 PackedPhase::Cancelled(at) => Phase::Cancelled { at: time(at) },
             },
-            visible_after: self.visible_after.map(time),
+            visible_after: visible_after.map(time),
+            asked_for: asked_for.map(time),
             attempts: self.attempts,
             holder: self.holder.and_then(|nonce| NonZeroU64::new(u64::from_le_bytes(nonce))),
             weight: Weight(self.weight),

@@ -66,6 +66,7 @@ declare
     place integer := 16;
     run_end integer;
     is_present boolean;
+    is_moved boolean;
     is_superseded boolean;
     taken record;
 begin
@@ -91,8 +92,13 @@ begin
                 finished_at := created_at + taken.value;
                 place := taken.place;
             end if;
-            taken := erelong.take_optional(page, place);
+            is_moved := get_byte(page, place) = 2;
+            taken := erelong.take_optional(page, place + is_moved::integer);
             visible_after := created_at + taken.value;
+            if is_moved then
+                -- Past the time that was asked for.
+                taken := erelong.take_optional(page, taken.place);
+            end if;
             taken := erelong.take_unsigned(page, taken.place);
             attempts := taken.value;
             holder := case when get_byte(page, taken.place) = 1 then substr(page, taken.place + 2, 8) end;
