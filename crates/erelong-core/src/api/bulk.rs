@@ -1,10 +1,11 @@
 //! Redrive and purge: changes to every message that a selector matches.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::MapAccess;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::json::{present, present_batch};
-use crate::{Error, Group, Interval, Result, Selector, StatusFilter, Time};
+use crate::json::{Beside, beside, once};
+use crate::{Error, Interval, Result, Selector};
 
 /// Dead messages to start again, with no attempts used.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -37,41 +38,38 @@ pub struct Purge {
     pub dry_run: bool,
 }
 
-/// The selector's fields are spelt out because errors inside serde's `flatten` do not name their field.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Fields {
-    #[serde(deserialize_with = "present")]
-    status: Option<StatusFilter>,
-    #[serde(deserialize_with = "present_batch")]
-    ids: Option<Vec<String>>,
-    #[serde(deserialize_with = "present")]
-    group: Option<Group>,
-    #[serde(deserialize_with = "present")]
-    header: Option<String>,
-    #[serde(deserialize_with = "present")]
-    error: Option<String>,
-    #[serde(deserialize_with = "present")]
-    due_from: Option<Time>,
-    #[serde(deserialize_with = "present")]
-    due_before: Option<Time>,
-    #[serde(deserialize_with = "present")]
-    finished_from: Option<Time>,
-    #[serde(deserialize_with = "present")]
-    finished_before: Option<Time>,
-    all: bool,
-    dry_run: bool,
-    #[serde(deserialize_with = "present")]
+/// A selector with the options of either call beside it.
+struct Fields(Options, Selector);
+
+#[derive(Default)]
+struct Options {
+    all: Option<bool>,
+    dry_run: Option<bool>,
     spread: Option<Interval>,
 }
 
+impl Beside for Options {
+    const NAMES: &str = "`all`, `dry_run`, `spread`";
+
+    fn take<'de, A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<bool, A::Error> {
+        match name {
+            "all" => once(&mut self.all, "all", map),
+            "dry_run" => once(&mut self.dry_run, "dry_run", map),
+            "spread" => once(&mut self.spread, "spread", map),
+            _ => Ok(false),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Fields {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        beside(deserializer).map(|(options, selector)| Self(options, selector))
+    }
+}
+
 impl From<Fields> for Redrive {
-    fn from(fields: Fields) -> Self {
-        let Fields { status, ids, group, header, error, due_from, due_before, finished_from, finished_before, .. } =
-            fields;
-        let selector =
-            Selector { status, ids, group, header, error, due_from, due_before, finished_from, finished_before };
-        Self { selector, all: fields.all, dry_run: fields.dry_run, spread: fields.spread }
+    fn from(Fields(Options { all, dry_run, spread }, selector): Fields) -> Self {
+        Self { selector, all: all.unwrap_or(false), dry_run: dry_run.unwrap_or(false), spread }
     }
 }
 
