@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
 use super::Api;
-use super::operating::{LIVE_PATH, READY_PATH};
+use super::operating::is_health_check;
 use super::pace::PacedWrites;
 use super::problem::Problem;
 
@@ -110,7 +110,7 @@ impl Connection {
         refusal: Option<&Error>,
     ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
         match refusal {
-            Some(error) if !matches!(request.uri().path(), LIVE_PATH | READY_PATH) => {
+            Some(error) if !is_health_check(request.uri().path()) => {
                 Either::Left(ready(Ok(Problem::from(error.clone()).into_response())))
             }
             // A router is always ready.

@@ -13,8 +13,8 @@ use super::problem::Problem;
 use super::route::{Content, Route, route};
 use super::{backup, body, metrics};
 
-pub const LIVE_PATH: &str = "/health/live";
-pub const READY_PATH: &str = "/health/ready";
+const LIVE: &str = "GET /health/live";
+const READY: &str = "GET /health/ready";
 
 /// The answer to a health check that passed.
 #[derive(Serialize, JsonSchema)]
@@ -36,13 +36,16 @@ pub fn routes() -> Vec<Route> {
         route("GET /metrics", "get_metrics", "Report metrics as Prometheus text")
             .needs("`metrics`")
             .handle(Content::Raw("text/plain"), metrics::scrape),
-        route("GET /health/live", "check_live", "Say that the process runs")
-            .without_key()
-            .handle(Content::json::<Health>(), live),
-        route("GET /health/ready", "check_ready", "Say whether it can serve requests now")
+        route(LIVE, "check_live", "Say that the process runs").without_key().handle(Content::json::<Health>(), live),
+        route(READY, "check_ready", "Say whether it can serve requests now")
             .without_key()
             .handle(Content::json::<Health>(), ready),
     ]
+}
+
+/// Whether `path` is answered even on a connection that is refused.
+pub fn is_health_check(path: &str) -> bool {
+    [LIVE, READY].iter().any(|line| line.strip_prefix("GET ") == Some(path))
 }
 
 async fn live(uri: Uri) -> Result<Response, Problem> {
