@@ -6,6 +6,7 @@ mod endpoint;
 mod failover;
 mod joiner;
 mod options;
+mod path;
 mod problem;
 mod retry;
 mod route;

@@ -4,16 +4,15 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::Method;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
+use super::path;
 use crate::limits::REQUEST_BYTES_MAX;
 use crate::{
-    ClockReading, Code, Command, Committed, Count, Done, Error, Forecast, Horizon, Leased, Message, MessagePage, Name,
-    NewKey, Overview, Paging, PrincipalChange, PrincipalInfo, PrincipalPage, Query, QueueInfo, QueuePage, Reply,
-    Result, Saga, SagaFilter, SagaId, SagaPage, Schedule, SchedulePage, Selector, SendReply, Settled, Target, Whoami,
+    ClockReading, Code, Command, Committed, Count, Done, Error, Forecast, Leased, Message, MessagePage, Name, NewKey,
+    Overview, PrincipalChange, PrincipalInfo, PrincipalPage, Query, QueueInfo, QueuePage, Reply, Result, Saga,
+    SagaPage, Schedule, SchedulePage, SendReply, Settled, Whoami,
 };
 
 pub(super) struct Route {
@@ -42,25 +41,25 @@ impl Route {
         match command {
             Command::Send { queue, request } => Self::send(queue, to_json(request)?),
             Command::Lease { queue, request } => {
-                let route = Self::new::<Leased>(Method::POST, queue_path(queue, "/lease")).json(request)?;
+                let route = Self::new::<Leased>(Method::POST, path::queue(queue, "/lease")).json(request)?;
                 let wait = Duration::from(request.wait);
                 Ok(if wait.is_zero() { route } else { route.pace(Pace::Waits(wait)) })
             }
             Command::Settle { queue, request } => {
-                Self::new::<Settled>(Method::POST, queue_path(queue, "/settle")).json(request)
+                Self::new::<Settled>(Method::POST, path::queue(queue, "/settle")).json(request)
             }
             Command::Reschedule { queue, target, request } => {
-                Self::new::<Message>(Method::PATCH, message_path(queue, target)).json(request)
+                Self::new::<Message>(Method::PATCH, path::message(queue, target)).json(request)
             }
             Command::Cancel { queue, target, force } => {
                 let query = if *force { "?force=true" } else { "" };
-                Ok(Self::new::<Message>(Method::DELETE, message_path(queue, target) + query))
+                Ok(Self::new::<Message>(Method::DELETE, path::message(queue, target) + query))
             }
             Command::Redrive { queue, request } => {
-                Self::new::<Count>(Method::POST, queue_path(queue, "/redrive")).pace(Pace::Long).json(request)
+                Self::new::<Count>(Method::POST, path::queue(queue, "/redrive")).pace(Pace::Long).json(request)
             }
             Command::Purge { queue, request } => {
-                Self::new::<Count>(Method::POST, queue_path(queue, "/purge")).pace(Pace::Long).json(request)
+                Self::new::<Count>(Method::POST, path::queue(queue, "/purge")).pace(Pace::Long).json(request)
             }
             Command::Configure { queue, request } => {
                 // JSON would write these as `null`, which restores the default.
@@ -69,22 +68,22 @@ impl Route {
                 {
                     return Err(Error::invalid("backoff: `factor` or `jitter` is not finite; give a number"));
                 }
-                Self::new::<QueueInfo>(Method::PATCH, queue_path(queue, "")).json(request)
+                Self::new::<QueueInfo>(Method::PATCH, path::queue(queue, "")).json(request)
             }
             Command::DeleteQueue { queue } => {
-                Ok(Self::new::<QueueInfo>(Method::DELETE, queue_path(queue, "")).pace(Pace::Long))
+                Ok(Self::new::<QueueInfo>(Method::DELETE, path::queue(queue, "")).pace(Pace::Long))
             }
             Command::Principal { name, change } => Self::of_principal_change(name, change),
             Command::MoveClock(request) => {
                 Self::new::<ClockReading>(Method::POST, "/v1/clock").pace(Pace::Long).json(request)
             }
-            Command::WriteSaga { id, request } => Self::new::<Saga>(Method::POST, saga_path(id)).json(request),
-            Command::DeleteSaga { id } => Ok(Self::new::<Saga>(Method::DELETE, saga_path(id))),
+            Command::WriteSaga { id, request } => Self::new::<Saga>(Method::POST, path::saga(id)).json(request),
+            Command::DeleteSaga { id } => Ok(Self::new::<Saga>(Method::DELETE, path::saga(id))),
             Command::Commit(request) => Self::new::<Committed>(Method::POST, "/v1/commit").json(request),
             Command::PutSchedule { name, request } => {
-                Self::new::<Schedule>(Method::PUT, schedule_path(name)).json(request)
+                Self::new::<Schedule>(Method::PUT, path::schedule(name)).json(request)
             }
-            Command::DeleteSchedule { name } => Ok(Self::new::<Schedule>(Method::DELETE, schedule_path(name))),
+            Command::DeleteSchedule { name } => Ok(Self::new::<Schedule>(Method::DELETE, path::schedule(name))),
             Command::ExpireSagas(_)
             | Command::Ingest { .. }
             | Command::SendOccurrences(_)
@@ -98,31 +97,23 @@ impl Route {
 
     pub fn of_query(query: &Query) -> Result<Self> {
         Ok(match query {
-            Query::Message { queue, target } => Self::new::<Message>(Method::GET, message_path(queue, target)),
+            Query::Message { queue, target } => Self::new::<Message>(Method::GET, path::message(queue, target)),
             Query::Messages { queue, selector, paging } => {
-                Self::new::<MessagePage>(Method::GET, search(queue_path(queue, "/messages"), selector, paging))
+                Self::new::<MessagePage>(Method::GET, path::messages(queue, selector, paging))
             }
-            Query::Queue { queue } => Self::new::<QueueInfo>(Method::GET, queue_path(queue, "")),
-            Query::Queues(paging) => {
-                Self::new::<QueuePage>(Method::GET, search("/v1/queues".into(), &Selector::default(), paging))
-            }
+            Query::Queue { queue } => Self::new::<QueueInfo>(Method::GET, path::queue(queue, "")),
+            Query::Queues(paging) => Self::new::<QueuePage>(Method::GET, path::page("/v1/queues", paging)),
             Query::Overview { prefix, paging } => {
-                let mut path = search("/v1/overview".into(), &Selector::default(), paging);
-                path.extend(prefix.as_ref().map(|prefix| format!("&prefix={prefix}")));
-                Self::new::<Overview>(Method::GET, path)
+                Self::new::<Overview>(Method::GET, path::overview(prefix.as_ref(), paging))
             }
-            Query::Forecast { queue, horizon } => Self::new::<Forecast>(Method::GET, forecast_path(queue, horizon)),
+            Query::Forecast { queue, horizon } => Self::new::<Forecast>(Method::GET, path::forecast(queue, horizon)),
             Query::Whoami => Self::new::<Whoami>(Method::GET, "/v1/whoami"),
-            Query::Principal { name } => Self::new::<PrincipalInfo>(Method::GET, principal_path(name, "")),
-            Query::Principals(paging) => {
-                Self::new::<PrincipalPage>(Method::GET, search("/v1/principals".into(), &Selector::default(), paging))
-            }
-            Query::Saga { id } => Self::new::<Saga>(Method::GET, saga_path(id)),
-            Query::Sagas { filter, paging } => Self::new::<SagaPage>(Method::GET, saga_search(*filter, paging)),
-            Query::Schedule { name } => Self::new::<Schedule>(Method::GET, schedule_path(name)),
-            Query::Schedules(paging) => {
-                Self::new::<SchedulePage>(Method::GET, search("/v1/schedules".into(), &Selector::default(), paging))
-            }
+            Query::Principal { name } => Self::new::<PrincipalInfo>(Method::GET, path::principal(name, "")),
+            Query::Principals(paging) => Self::new::<PrincipalPage>(Method::GET, path::page("/v1/principals", paging)),
+            Query::Saga { id } => Self::new::<Saga>(Method::GET, path::saga(id)),
+            Query::Sagas { filter, paging } => Self::new::<SagaPage>(Method::GET, path::sagas(*filter, paging)),
+            Query::Schedule { name } => Self::new::<Schedule>(Method::GET, path::schedule(name)),
+            Query::Schedules(paging) => Self::new::<SchedulePage>(Method::GET, path::page("/v1/schedules", paging)),
             Query::Clock => Self::new::<ClockReading>(Method::GET, "/v1/clock"),
             Query::Authenticate => Self::new::<Done>(Method::GET, "/v1/clock"),
             Query::AuthorizeAdmin => Self::new::<Done>(Method::GET, "/v1/principals?limit=1"),
@@ -132,7 +123,7 @@ impl Route {
     }
 
     fn of_principal_change(name: &Name, change: &PrincipalChange) -> Result<Self> {
-        let route = |method, rest: &str| Self::new::<PrincipalInfo>(method, principal_path(name, rest));
+        let route = |method, rest: &str| Self::new::<PrincipalInfo>(method, path::principal(name, rest));
         match change {
             PrincipalChange::Put(request) => route(Method::PUT, "").json(request),
             PrincipalChange::Delete => Ok(route(Method::DELETE, "")),
@@ -142,12 +133,12 @@ impl Route {
     }
 
     pub fn create_key(principal: &Name) -> Self {
-        Self { is_repeatable: false, ..Self::new::<NewKey>(Method::POST, principal_path(principal, "/keys")) }
+        Self { is_repeatable: false, ..Self::new::<NewKey>(Method::POST, path::principal(principal, "/keys")) }
     }
 
     /// A send whose body is already written.
     pub fn send(queue: &Name, body: Vec<u8>) -> Result<Self> {
-        Self::new::<SendReply>(Method::POST, queue_path(queue, "/messages")).body(body)
+        Self::new::<SendReply>(Method::POST, path::queue(queue, "/messages")).body(body)
     }
 
     /// Its reply is downloaded, not parsed.
@@ -208,61 +199,4 @@ pub(super) fn to_json(request: &impl Serialize) -> Result<Vec<u8>> {
 
 fn owner_only() -> Error {
     Code::Forbidden.because("only the program that opened the store may do this; use an embedded handle")
-}
-
-fn queue_path(queue: &Name, rest: &str) -> String {
-    ["/v1/queues/", queue.as_str(), rest].concat()
-}
-
-fn forecast_path(queue: &Name, Horizon { from, step, steps }: &Horizon) -> String {
-    let mut query = form_urlencoded::Serializer::new(String::new());
-    query.extend_pairs([("step", step.to_string()), ("steps", steps.to_string())]);
-    query.extend_pairs(from.map(|from| ("from", from.to_string())));
-    queue_path(queue, &format!("/forecast?{}", query.finish()))
-}
-
-fn principal_path(name: &Name, rest: &str) -> String {
-    format!("/v1/principals/{name}{rest}")
-}
-
-fn message_path(queue: &Name, target: &Target) -> String {
-    match target {
-        Target::Id(id) => format!("/v1/queues/{queue}/messages/{id}"),
-        Target::Key(key) => format!("/v1/queues/{queue}/keys/{}", utf8_percent_encode(key.as_str(), NON_ALPHANUMERIC)),
-    }
-}
-
-fn schedule_path(name: &Name) -> String {
-    format!("/v1/schedules/{name}")
-}
-
-fn saga_path(id: &SagaId) -> String {
-    format!("/v1/sagas/{}", utf8_percent_encode(id.as_str(), NON_ALPHANUMERIC))
-}
-
-fn saga_search(SagaFilter { phase, blocked }: SagaFilter, paging: &Paging) -> String {
-    let mut path = search("/v1/sagas".into(), &Selector::default(), paging);
-    path.extend(phase.map(|phase| format!("&phase={phase}")));
-    path.extend(blocked.map(|blocked| format!("&blocked={blocked}")));
-    path
-}
-
-/// The parameters come from the selector's JSON, so that a new condition cannot be left out.
-fn search(path: String, selector: &Selector, paging: &Paging) -> String {
-    let mut query = form_urlencoded::Serializer::new(String::new());
-    query.append_pair("limit", &paging.limit.to_string());
-    query.extend_pairs(paging.cursor.iter().map(|cursor| ("cursor", cursor)));
-    let Ok(Value::Object(conditions)) = serde_json::to_value(selector) else { unreachable!("a selector is an object") };
-    for (name, value) in conditions {
-        let text = match value {
-            Value::String(text) => text,
-            // No id has a comma, so text with one selects nothing.
-            Value::Array(ids) => {
-                ids.iter().filter_map(Value::as_str).filter(|id| !id.contains(',')).collect::<Vec<_>>().join(",")
-            }
-            other => other.to_string(),
-        };
-        query.append_pair(&name, &text);
-    }
-    format!("{path}?{}", query.finish())
 }
