@@ -4,6 +4,7 @@
 //! one test for each scenario.
 
 mod fixture;
+mod in_turn;
 mod model;
 mod prelude;
 #[doc(hidden)]
@@ -12,4 +13,5 @@ mod world;
 
 pub use async_trait::async_trait;
 pub use fixture::{Endpoint, Fixture, set_admin_key};
+pub use in_turn::InTurn;
 pub use world::{Waiter, World};
