@@ -9,6 +9,7 @@ pub mod cluster;
 #[cfg(feature = "contract")]
 pub mod contract;
 mod health;
+mod intake;
 mod local;
 #[cfg(feature = "postgres")]
 pub mod postgres;

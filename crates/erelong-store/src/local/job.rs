@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use erelong_core::rules::{Leases, Progress};
-use erelong_core::{Caller, Command, Reply, Request, Result};
+use erelong_core::{Reply, Request, Result};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::inbox::Inbox;
 use super::loan::Loan;
-use super::waiters::Waiting;
+use crate::intake::give_back;
+use crate::intake::waiters::{Waiting, wait_until};
 
 pub(crate) struct Job {
     pub request: Request,
@@ -34,23 +35,14 @@ pub(crate) enum Answer {
 
 impl Job {
     pub fn new(request: Request, share: OwnedSemaphorePermit) -> (Self, oneshot::Receiver<(Result<Answer>, Request)>) {
-        let wait_until = match request.command() {
-            Command::Lease { request, .. } => Some(Instant::now() + std::time::Duration::from(request.wait)),
-            _ => None,
-        };
         let (reply, answer) = oneshot::channel();
-        (
-            Self {
-                request,
-                progress: None,
-                has_begun: false,
-                wait_until,
-                turn: None,
-                share: Some(share),
-                reply: Some(reply),
-            },
-            answer,
-        )
+        (Self { share: Some(share), reply: Some(reply), ..Self::unasked(request) }, answer)
+    }
+
+    /// A job of the store's own, which nobody waits for.
+    fn unasked(request: Request) -> Self {
+        let wait_until = wait_until(&request);
+        Self { request, progress: None, has_begun: false, wait_until, turn: None, share: None, reply: None }
     }
 
     /// The request goes back too, so that freeing its payloads is not the writer's work.
@@ -81,19 +73,10 @@ pub(crate) struct Handover {
 impl Drop for Handover {
     fn drop(&mut self) {
         if let Some(inbox) = self.return_to.take()
-            && let Some(release) = self.leases.release()
-            && let Ok(request) = Request::new(Caller::Owner, release, None)
+            && let Some(request) = give_back(&self.leases)
         {
             // If the store is closing, the leases simply run out.
-            _ = inbox.push(Job {
-                request,
-                progress: None,
-                has_begun: false,
-                wait_until: None,
-                turn: None,
-                share: None,
-                reply: None,
-            });
+            _ = inbox.push(Job::unasked(request));
         }
     }
 }

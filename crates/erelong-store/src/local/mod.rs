@@ -16,7 +16,6 @@ mod recovery;
 pub(crate) mod shared;
 pub(crate) mod tables;
 mod view;
-pub(crate) mod waiters;
 mod wake;
 pub(crate) mod writer;
 
@@ -34,6 +33,8 @@ pub use self::check::{Findings, check};
 pub use self::disk::OpenError;
 use self::disk::{Disk, DiskOptions};
 use self::shared::{Shared, Submitted};
+pub(crate) use crate::intake::waiters;
+use crate::intake::{self, closed};
 use crate::telemetry::{Observer, Vitals};
 use crate::{Backup, Clock, Store, Term};
 
@@ -85,7 +86,7 @@ impl Store for LocalStore {
     async fn execute(&self, request: Request) -> Result<Reply> {
         match self.shared.submit(request).await? {
             Submitted::Answered(reply) => Ok(reply),
-            Submitted::Returned(_) => Err(inbox::closed()),
+            Submitted::Returned(_) => Err(closed()),
         }
     }
 
@@ -115,7 +116,7 @@ impl Store for LocalStore {
         tokio::select! {
             biased;
             first = self.shared.first_due(wait) => first,
-            _ = self.stopped() => Err(inbox::closed()),
+            _ = self.stopped() => Err(closed()),
         }
     }
 
@@ -132,8 +133,7 @@ impl Store for LocalStore {
     }
 
     async fn stopped(&self) -> Result<()> {
-        let outcome = self.stopped.clone().wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
-        outcome.unwrap_or_else(|| Err(inbox::closed()))
+        intake::ending(&self.stopped).await
     }
 
     async fn close(&self) -> Result<()> {

@@ -10,12 +10,13 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 use super::disk::{Disk, Snapshot};
 use super::format::page::page_of;
-use super::inbox::{self, Inbox};
+use super::inbox::Inbox;
 use super::job::{Answer, Handover, Job};
 use super::loan::{Loan, Loans};
 use super::tables::{LocalTables, run};
 use super::view::View;
 use crate::Clock;
+use crate::intake::{closed, unanswered};
 use crate::telemetry::{DiskUse, Observers};
 
 /// A lease within this many pages is read on the caller's thread, which is quicker than a hop to another.
@@ -70,10 +71,7 @@ impl Shared {
         let share = self.inbox.room.take(&request).await?;
         let (job, answer) = Job::new(request, share);
         self.inbox.push(job)?;
-        let lost = |_| {
-            Code::UnknownOutcome.because("the store stopped during the call; repeat it with the same idempotency key")
-        };
-        let (answer, request) = answer.await.map_err(lost)?;
+        let (answer, request) = answer.await.map_err(|_| unanswered())?;
         Ok(match answer? {
             Answer::Reply(reply) => Submitted::Answered(reply),
             Answer::Leases(handover, loan) => Submitted::Answered(self.deliver(handover, loan).await?),
@@ -123,7 +121,7 @@ impl Shared {
     /// Answers a small query as of the last commit, without the writer.
     #[cfg(feature = "cluster")]
     pub fn read_last_commit(&self, caller: Caller, query: &Query) -> Result<Reply> {
-        let View { snapshot, as_of, .. } = self.view.read().clone().ok_or_else(inbox::closed)?;
+        let View { snapshot, as_of, .. } = self.view.read().clone().ok_or_else(closed)?;
         run(rules::read(&mut LocalTables::new(snapshot), as_of, &caller, query))
     }
 
@@ -135,7 +133,7 @@ impl Shared {
     /// Waits until the last commit holds every write that was answered.
     pub async fn catch_up(&self) -> Result<()> {
         if self.is_behind.load(Ordering::SeqCst) {
-            self.inbox.refresh()?.await.map_err(|_| inbox::closed())?;
+            self.inbox.refresh()?.await.map_err(|_| closed())?;
         }
         Ok(())
     }
@@ -149,7 +147,7 @@ impl Shared {
                     return Ok((view.snapshot.clone(), now));
                 }
             }
-            self.inbox.refresh()?.await.map_err(|_| inbox::closed())?;
+            self.inbox.refresh()?.await.map_err(|_| closed())?;
             takes_any = true;
         }
     }
@@ -172,7 +170,7 @@ impl Shared {
             (read(&mut tables), tables.failure)
         };
         let (result, failure) =
-            if is_small { work() } else { tokio::task::spawn_blocking(work).await.map_err(|_| inbox::closed())? };
+            if is_small { work() } else { tokio::task::spawn_blocking(work).await.map_err(|_| closed())? };
         failure.into_iter().for_each(|failure| self.inbox.report(failure));
         result
     }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use erelong_core::{Result, Time};
 
+use super::Shared;
 use super::view::View;
-use super::{Shared, inbox};
+use crate::intake::closed;
 
 impl Shared {
     /// Shows a commit to readers.
@@ -34,7 +35,7 @@ impl Shared {
                 let now = view.manual_time.unwrap_or_else(|| self.clock.outside_time());
                 return Ok(view.first_due.filter(|&due| due <= now));
             }
-            self.inbox.refresh()?.await.map_err(|_| inbox::closed())?;
+            self.inbox.refresh()?.await.map_err(|_| closed())?;
         }
     }
 

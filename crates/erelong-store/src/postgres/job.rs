@@ -1,6 +1,6 @@
 //! A request on its way to the writer, and the answer on its way back.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use erelong_core::rules::{Leases, Progress};
 use erelong_core::{Caller, Chore, Command, Name, Reply, Request, Result};
@@ -8,7 +8,8 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 
 use super::fault::Fault;
 use super::scope::Scope;
-use crate::local::waiters::Waiting;
+use crate::intake::give_back;
+use crate::intake::waiters::{Waiting, wait_until};
 
 pub(super) enum Mail {
     Job(Box<Job>),
@@ -63,10 +64,7 @@ pub(super) struct Answer {
 
 impl Job {
     pub fn new(request: Request) -> Box<Self> {
-        let wait_until = match request.command() {
-            Command::Lease { request, .. } => Some(Instant::now() + Duration::from(request.wait)),
-            _ => None,
-        };
+        let wait_until = wait_until(&request);
         Box::new(Self {
             scopes: Scope::guess(request.command()),
             request,
@@ -128,8 +126,7 @@ pub(super) struct Handover(pub Option<(Leases, mpsc::UnboundedSender<Mail>)>);
 impl Drop for Handover {
     fn drop(&mut self) {
         if let Some((leases, mail)) = self.0.take()
-            && let Some(release) = leases.release()
-            && let Ok(request) = Request::new(Caller::Owner, release, None)
+            && let Some(request) = give_back(&leases)
         {
             // If the store is closing, the leases simply run out.
             _ = mail.send(Mail::Job(Job::new(request)));

@@ -22,7 +22,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use erelong_core::{Caller, ClockKind, Code, Command, KeyHash, Query, Reply, Request, Result, Time};
+use erelong_core::{Caller, ClockKind, Command, KeyHash, Query, Reply, Request, Result, Time};
 use foldhash::HashSet;
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
@@ -34,7 +34,7 @@ use self::job::{Job, Mail};
 pub use self::joined::{Joining, Refusal};
 pub use self::schema::SCHEMA;
 use self::site::{Shared, Site};
-use crate::local::inbox::closed;
+use crate::intake::{self, closed, unanswered};
 use crate::telemetry::Observer;
 use crate::{OpenError, Store, Term};
 
@@ -161,9 +161,7 @@ impl Store for PostgresStore {
         let mut job = Job::new(request);
         (job.share, job.reply) = (Some(share), Some(reply));
         self.shared.mail.send(Mail::Job(job)).map_err(|_| closed())?;
-        let mut answer = answer.await.map_err(|_| {
-            Code::UnknownOutcome.because("the store stopped during the call; repeat it with the same idempotency key")
-        })?;
+        let mut answer = answer.await.map_err(|_| unanswered())?;
         if answer.reply.is_ok() {
             answer.handover.0 = None;
         }
@@ -219,8 +217,7 @@ impl Store for PostgresStore {
     }
 
     async fn stopped(&self) -> Result<()> {
-        let outcome = self.stopped.clone().wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
-        outcome.unwrap_or_else(|| Err(closed()))
+        intake::ending(&self.stopped).await
     }
 
     async fn close(&self) -> Result<()> {

@@ -22,7 +22,7 @@ use super::pool::Pool;
 use super::schema::{self, Moment};
 use super::writer::Writer;
 use crate::Term;
-use crate::local::inbox::{Room, closed};
+use crate::intake::{Room, closed};
 use crate::telemetry::Observers;
 
 /// If this fails, the lease simply runs out.

@@ -1,10 +1,16 @@
 //! Leases that are waiting for a message.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use erelong_core::Name;
+use erelong_core::{Command, Name, Request};
 use foldhash::HashMap;
+
+/// Until when `request` waits if it finds nothing. Only a lease does.
+pub(crate) fn wait_until(request: &Request) -> Option<Instant> {
+    let Command::Lease { request, .. } = request.command() else { return None };
+    Some(Instant::now() + Duration::from(request.wait))
+}
 
 /// A lease that can wait.
 pub(crate) trait Waiting {
