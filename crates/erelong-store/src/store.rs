@@ -39,6 +39,12 @@ pub trait Store: Send + Sync + 'static {
     /// Answers a query from a consistent view that holds every acknowledged write and nothing that is not durable.
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply>;
 
+    /// Checks cheaply that `caller` is known, or was a moment ago. That is enough to keep strangers from taking
+    /// memory, and no more: each request is still authorized when it is applied.
+    async fn recognize(&self, caller: Caller) -> Result<()> {
+        self.read(caller, Query::Authenticate).await.map(drop)
+    }
+
     /// Starts a backup that holds every acknowledged write. Only an admin or the owner may.
     async fn backup(&self, caller: Caller) -> Result<Backup> {
         self.read(caller, Query::AuthorizeAdmin).await?;
@@ -62,12 +68,6 @@ pub trait Store: Send + Sync + 'static {
     /// How its disk and its cluster are.
     async fn vitals(&self) -> Vitals {
         Vitals::default()
-    }
-
-    /// The store itself, if it is on PostgreSQL, where calls can join an application's transaction.
-    #[cfg(feature = "postgres")]
-    fn as_postgres(&self) -> Option<&crate::postgres::PostgresStore> {
-        None
     }
 
     /// Whether it can serve requests now.

@@ -20,7 +20,12 @@ use crate::{
 
 /// A store in this process or a server elsewhere, behind the same calls. Clones are cheap and share it.
 #[derive(Clone)]
-pub struct Erelong(Backend);
+pub struct Erelong {
+    backend: Backend,
+    /// The store behind an embedded backend, if calls can join transactions on its database.
+    #[cfg(feature = "postgres")]
+    pub(crate) postgres: Option<Arc<erelong_store::postgres::PostgresStore>>,
+}
 
 #[derive(Clone)]
 enum Backend {
@@ -29,6 +34,14 @@ enum Backend {
 }
 
 impl Erelong {
+    fn on(backend: Backend) -> Self {
+        Self {
+            backend,
+            #[cfg(feature = "postgres")]
+            postgres: None,
+        }
+    }
+
     /// Opens the store in `directory`, creating it if need be. One handle, with its clones, can have it open at a time.
     ///
     /// ```
@@ -58,7 +71,7 @@ impl Erelong {
     pub(crate) async fn started_on(store: Arc<dyn Store>) -> Result<Self, OpenError> {
         let engine = Engine::start(store);
         engine.started().await.map_err(|cause| OpenError::Refused(cause.detail))?;
-        Ok(Self(Backend::Embedded(Arc::new(engine))))
+        Ok(Self::on(Backend::Embedded(Arc::new(engine))))
     }
 
     /// A client of the server at `url`, which presents `key`. The first call makes the first connection.
@@ -79,7 +92,7 @@ impl Erelong {
 
     /// Like [`connect`](Self::connect), with options.
     pub fn connect_with(url: impl AsRef<str>, key: impl AsRef<str>, options: RemoteOptions) -> Result<Self> {
-        Ok(Self(Backend::Remote(Arc::new(Remote::new(url.as_ref(), key.as_ref(), options)?))))
+        Ok(Self::on(Backend::Remote(Arc::new(Remote::new(url.as_ref(), key.as_ref(), options)?))))
     }
 
     /// Like [`connect_with`](Self::connect_with), with the nodes of a cluster as a list.
@@ -97,12 +110,12 @@ impl Erelong {
     /// It starts the thread that times the store's sagas out, and is [ready](Self::is_ready) once that has checked its
     /// stored state. If the check fails, the store is closed and [`closed`](Self::closed) says why.
     pub fn with_store(store: Arc<dyn Store>) -> Self {
-        Self(Backend::Embedded(Arc::new(Engine::start(store))))
+        Self::on(Backend::Embedded(Arc::new(Engine::start(store))))
     }
 
     /// The store, if it is in this process.
     pub fn store(&self) -> Option<&Arc<dyn Store>> {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(store) => Some(store),
             Backend::Remote(_) => None,
         }
@@ -110,7 +123,7 @@ impl Erelong {
 
     /// Whether `other` is this handle or a clone of it.
     pub(crate) fn is(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
+        match (&self.backend, &other.backend) {
             (Backend::Embedded(one), Backend::Embedded(other)) => Arc::ptr_eq(one, other),
             (Backend::Remote(one), Backend::Remote(other)) => Arc::ptr_eq(one, other),
             _ => false,
@@ -149,7 +162,7 @@ impl Erelong {
 
     /// Whether the store can serve requests now. Each address is asked once, and the key is not checked.
     pub async fn is_ready(&self) -> bool {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(store) => store.is_ready(),
             Backend::Remote(remote) => remote.is_ready().await,
         }
@@ -157,7 +170,7 @@ impl Erelong {
 
     /// Applies a write. Every other write of this crate but a new API key goes through here.
     pub async fn execute(&self, command: Command, idempotency_key: Option<IdempotencyKey>) -> Result<Reply> {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(store) => {
                 store.execute(Request::new(Caller::Owner, command, idempotency_key.as_ref())?).await
             }
@@ -166,7 +179,7 @@ impl Erelong {
     }
 
     pub(crate) async fn create_key(&self, principal: &Name) -> Result<NewKey> {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(store) => erelong_store::create_key(&**store, Caller::Owner, principal.clone()).await,
             Backend::Remote(remote) => remote.create_key(principal).await,
         }
@@ -174,14 +187,14 @@ impl Erelong {
 
     /// The client, if this is one.
     pub(crate) fn remote(&self) -> Option<&Remote> {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(_) => None,
             Backend::Remote(remote) => Some(remote),
         }
     }
 
     pub(crate) async fn start_backup(&self) -> Result<crate::Backup> {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(store) => store.backup(Caller::Owner).await,
             Backend::Remote(remote) => remote.backup().await,
         }
@@ -189,7 +202,7 @@ impl Erelong {
 
     /// Answers a read. Every other read of this crate goes through here.
     pub async fn read(&self, query: Query) -> Result<Reply> {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(store) => store.read(Caller::Owner, query).await,
             Backend::Remote(remote) => remote.read(&query).await,
         }
@@ -198,7 +211,7 @@ impl Erelong {
     /// Lets go of the store's files or the server's connections, for every clone. Waiting leases end empty, and later
     /// calls get [`Code::Unavailable`](crate::Code::Unavailable). Stop workers first.
     pub async fn close(&self) -> Result<()> {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(store) => store.close().await,
             Backend::Remote(remote) => {
                 remote.close();
@@ -210,7 +223,7 @@ impl Erelong {
     /// Resolves once no call can succeed again: `Ok` after [`close`](Self::close), or with the failure that stopped
     /// an embedded store.
     pub async fn closed(&self) -> Result<()> {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(store) => store.stopped().await,
             Backend::Remote(remote) => {
                 remote.closed().await;
@@ -226,7 +239,7 @@ fn time_in(reply: Reply) -> Result<Time> {
 
 impl fmt::Debug for Erelong {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match &self.0 {
+        match &self.backend {
             Backend::Embedded(_) => formatter.write_str("Erelong(embedded)"),
             Backend::Remote(remote) => write!(formatter, "Erelong({})", remote.url()),
         }

@@ -17,7 +17,15 @@ impl Erelong {
 
     /// Like [`postgres`](Self::postgres), with options.
     pub async fn postgres_with(url: impl AsRef<str>, options: PostgresOptions) -> Result<Self, OpenError> {
-        Self::started_on(Arc::new(PostgresStore::open(url.as_ref(), options).await?)).await
+        let store = Arc::new(PostgresStore::open(url.as_ref(), options).await?);
+        let mut erelong = Self::started_on(store.clone()).await?;
+        erelong.postgres = Some(store);
+        Ok(erelong)
+    }
+
+    /// The URL that [`postgres`](Self::postgres) opened, without its password and parameters.
+    pub fn database(&self) -> Option<&str> {
+        self.postgres.as_deref().map(PostgresStore::location)
     }
 }
 

@@ -120,12 +120,9 @@ impl Api {
     /// Keeps strangers from taking memory. A node's own rows are good enough for that, and spare each large request a
     /// round trip to a quorum. The request is still authorized when it is applied.
     async fn admit_large_body(&self, caller: Caller) -> Result<()> {
-        if let Some(postgres) = self.store.as_postgres() {
-            return postgres.recognize(caller).await;
-        }
         match &self.cluster {
             Some(cluster) if cluster.read_own_rows(caller, &Query::Authenticate).is_ok() => Ok(()),
-            _ => self.authenticate(caller).await,
+            _ => self.store.recognize(caller).await,
         }
     }
 

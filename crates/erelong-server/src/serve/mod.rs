@@ -121,7 +121,7 @@ async fn serve(config: &Config) -> Result<()> {
             None => admin_key::establish(&*store, config.data(), given_key).await?,
         };
         api.open();
-        banner::print(config, address, node, store.as_postgres().map(|it| it.location()), &key_source);
+        banner::print(config, address, node, erelong.database(), &key_source);
         tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, data = ?config.data(), "started");
         anyhow::Ok(())
     };

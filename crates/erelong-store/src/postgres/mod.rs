@@ -9,6 +9,7 @@ mod job;
 mod joined;
 mod pool;
 mod reader;
+mod recent_keys;
 mod schema;
 mod scope;
 mod site;
@@ -19,12 +20,10 @@ mod writer;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use erelong_core::{Caller, ClockKind, Command, KeyHash, Query, Reply, Request, Result, Time};
-use foldhash::HashSet;
-use parking_lot::Mutex;
+use erelong_core::{Caller, ClockKind, Command, Query, Reply, Request, Result, Time};
 use tokio::sync::{oneshot, watch};
 use tokio::task::LocalSet;
 use tokio::time::timeout;
@@ -32,13 +31,12 @@ use tokio::time::timeout;
 use self::address::Address;
 use self::job::{Job, Mail};
 pub use self::joined::{Joining, Refusal};
+use self::recent_keys::RecentKeys;
 pub use self::schema::SCHEMA;
 use self::site::{Shared, Site};
 use crate::intake::{self, closed, unanswered};
 use crate::telemetry::Observer;
 use crate::{OpenError, Store, Term};
-
-const ACCEPTANCE_LIFE: Duration = Duration::from_secs(1);
 
 /// How to open a [`PostgresStore`].
 #[derive(Clone, Debug)]
@@ -62,8 +60,7 @@ pub struct PostgresStore {
     shared: Arc<Shared>,
     store_id: String,
     location: String,
-    /// The keys that were found good within the last moment, and since when that counts.
-    accepted: Mutex<(Instant, HashSet<KeyHash>)>,
+    recent_keys: RecentKeys,
     stopped: watch::Receiver<Option<Result<()>>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -105,8 +102,8 @@ impl PostgresStore {
         let thread = Some(thread.map_err(|cause| refused(&cause))?);
         let store_id = opened.await.map_err(|cause| refused(&cause))?.map_err(|fault| refused(&advised(&fault)))?;
 
-        let accepted = Mutex::new((Instant::now(), HashSet::default()));
-        let store = Self { shared, store_id, location: location.clone(), accepted, stopped, thread };
+        let store =
+            Self { shared, store_id, location: location.clone(), recent_keys: RecentKeys::new(), stopped, thread };
         let initialize =
             async { store.execute(Request::new(Caller::Owner, Command::Initialize(options.clock), None)?).await };
         if let Err(cause) = initialize.await {
@@ -114,23 +111,6 @@ impl PostgresStore {
             return Err(refused(&cause));
         }
         Ok(store)
-    }
-
-    /// Checks that `caller` was known at most a second ago, which mostly spares a round trip. That is enough to keep
-    /// strangers from taking memory, and no more: each request is authorized when it is applied.
-    pub async fn recognize(&self, caller: Caller) -> Result<()> {
-        let Caller::Key(key) = caller else { return self.read(caller, Query::Authenticate).await.map(drop) };
-        {
-            let mut accepted = self.accepted.lock();
-            if accepted.0.elapsed() > ACCEPTANCE_LIFE {
-                *accepted = (Instant::now(), HashSet::default());
-            } else if accepted.1.contains(&key) {
-                return Ok(());
-            }
-        }
-        self.read(caller, Query::Authenticate).await?;
-        self.accepted.lock().1.insert(key);
-        Ok(())
     }
 
     /// The database's URL, without its password and parameters.
@@ -172,6 +152,14 @@ impl Store for PostgresStore {
         self.shared.run(async move |site| site.answer(caller, query).await).await?
     }
 
+    async fn recognize(&self, caller: Caller) -> Result<()> {
+        if !self.recent_keys.has(caller) {
+            self.read(caller, Query::Authenticate).await?;
+            self.recent_keys.add(caller);
+        }
+        Ok(())
+    }
+
     async fn leadership(&self) -> Result<Option<Term>> {
         if self.shared.mail.is_closed() {
             return Ok(None);
@@ -206,10 +194,6 @@ impl Store for PostgresStore {
 
     fn observe(&self, observer: &Arc<dyn Observer>) {
         self.shared.observers.add(observer);
-    }
-
-    fn as_postgres(&self) -> Option<&Self> {
-        Some(self)
     }
 
     fn is_ready(&self) -> bool {

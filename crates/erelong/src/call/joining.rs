@@ -82,7 +82,7 @@ impl<O: Joinable> Call<O> {
     /// leaves the transaction as it was. A completion is checked again at the commit, which fails if the lease has
     /// lost its message meanwhile.
     pub async fn within(self, transaction: impl Transaction) -> Result<O::Output> {
-        let Some(store) = self.erelong.store().and_then(|store| store.as_postgres()) else {
+        let Some(store) = &self.erelong.postgres else {
             return Err(Error::invalid("only a handle from `Erelong::postgres` can join a transaction; use one"));
         };
         if self.idempotency_key.is_some() {

@@ -153,6 +153,10 @@ impl Store for Engine {
         self.shared.store.read(caller, query)
     }
 
+    async fn recognize(&self, caller: Caller) -> Result<()> {
+        self.shared.store.recognize(caller).await
+    }
+
     async fn backup(&self, caller: Caller) -> Result<crate::Backup> {
         self.shared.store.backup(caller).await
     }
@@ -176,11 +180,6 @@ impl Store for Engine {
     async fn vitals(&self) -> Vitals {
         let vitals = self.shared.store.vitals().await;
         Vitals { jobs: *self.shared.counts.lock(), ..vitals }
-    }
-
-    #[cfg(feature = "postgres")]
-    fn as_postgres(&self) -> Option<&erelong_store::postgres::PostgresStore> {
-        self.shared.store.as_postgres()
     }
 
     fn is_ready(&self) -> bool {
