@@ -3,22 +3,22 @@
 use std::fs::File;
 use std::io::read_to_string;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use erelong_core::Interval;
-use erelong_store::Clock;
-use serde::de::{Error, Unexpected, Visitor};
-use serde::{Deserialize, Deserializer};
+use erelong_store::{Clock, LocalOptions};
+use serde::Deserialize;
 
 use super::Args;
+use super::bounded::{Timeout, Within};
 use super::cluster::Cluster;
 use super::logging::Log;
-use super::network::Address;
+use super::network::{self, Address};
 use super::postgres::Postgres;
 use super::tls::Tls;
 use crate::brokers::{Ingress, Outbox};
+use crate::http;
 
 pub const DEFAULT_DATA: &str = "erelong-data";
 
@@ -28,7 +28,7 @@ pub struct Config {
     data: Option<PathBuf>,
     pub listen: Address,
     pub clock: ClockChoice,
-    pub cache_mib: Option<Within<1, 1_048_576>>,
+    cache_mib: Option<Within<1, 1_048_576>>,
     pub tls: Option<Tls>,
     pub cluster: Option<Cluster>,
     pub postgres: Option<Postgres>,
@@ -64,6 +64,18 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    /// As many connections as the process can have files for, and the rest as they were given.
+    pub fn for_http(&self) -> http::Limits {
+        http::Limits {
+            connections: network::make_room_for(self.connections.0),
+            buffer_bytes: self.buffer_mib.0 << 20,
+            client_timeout: self.client_timeout.into(),
+            idle_timeout: self.idle_timeout.into(),
+        }
+    }
+}
+
 impl Config {
     pub fn load(args: Args) -> Result<Self> {
         let file = args.config.as_deref().map(Self::read).transpose()?.unwrap_or_default();
@@ -85,6 +97,12 @@ impl Config {
     /// The data directory.
     pub fn data(&self) -> &Path {
         self.data.as_deref().unwrap_or(Path::new(DEFAULT_DATA))
+    }
+
+    /// How to open the store in that directory.
+    pub fn local_options(&self) -> LocalOptions {
+        let cache_bytes = self.cache_mib.map_or(LocalOptions::default().cache_bytes, |mib| (mib.0 as u64) << 20);
+        LocalOptions { clock: self.clock.into(), cache_bytes }
     }
 
     fn read(path: &Path) -> Result<Self> {
@@ -135,50 +153,5 @@ impl From<ClockChoice> for Clock {
             ClockChoice::System => Self::System,
             ClockChoice::Manual => Self::Manual,
         }
-    }
-}
-
-/// A whole number from `MIN` to `MAX`.
-#[derive(Clone, Copy, Debug)]
-pub struct Within<const MIN: usize, const MAX: usize>(pub usize);
-
-impl<'de, const MIN: usize, const MAX: usize> Deserialize<'de> for Within<MIN, MAX> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_i64(Self(MIN))
-    }
-}
-
-impl<const MIN: usize, const MAX: usize> Visitor<'_> for Within<MIN, MAX> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "a whole number from {MIN} to {MAX}")
-    }
-
-    fn visit_i64<E: Error>(self, number: i64) -> Result<Self, E> {
-        let within = usize::try_from(number).ok().filter(|number| (MIN..=MAX).contains(number));
-        within.map(Self).ok_or_else(|| E::invalid_value(Unexpected::Signed(number), &self))
-    }
-}
-
-/// A duration above zero, and at most a day.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "Interval")]
-pub struct Timeout(Interval);
-
-impl TryFrom<Interval> for Timeout {
-    type Error = String;
-
-    fn try_from(interval: Interval) -> Result<Self, String> {
-        if !(Interval::from_millis(1)..=Interval::from_secs(24 * 3600)).contains(&interval) {
-            return Err(format!("{interval} is out of range; give 1ms to 24h"));
-        }
-        Ok(Self(interval))
-    }
-}
-
-impl From<Timeout> for Duration {
-    fn from(timeout: Timeout) -> Self {
-        timeout.0.into()
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod admin_key;
 mod banner;
+mod bounded;
 mod cluster;
 mod config;
 mod logging;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use erelong::{Erelong, LocalOptions};
+use erelong::Erelong;
 use erelong_store::Store;
 use erelong_store::cluster::ClusterStore;
 use futures_util::FutureExt;
@@ -26,10 +27,10 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::brokers::{self, Link};
-use crate::http::{self, Api, Limits};
+use crate::http::{self, Api};
 use crate::telemetry::{Otlp, Scraper};
+pub use bounded::{Timeout, Within};
 use config::{ClockChoice, Config};
-pub use config::{Timeout, Within};
 
 /// How long requests in flight get to hear that the store has failed.
 const FAILURE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -74,16 +75,7 @@ async fn serve(config: &Config) -> Result<()> {
     let given_key = admin_key::from_environment()?;
     let tls = config.tls.as_ref().map(|files| tls::acceptor("tls", &files.certificate, &files.key)).transpose()?;
     let links = Link::prepare_all(&config.ingress, &config.outbox)?;
-    let limits = Limits {
-        connections: network::make_room_for(config.limits.connections.0),
-        buffer_bytes: config.limits.buffer_mib.0 << 20,
-        client_timeout: config.limits.client_timeout.into(),
-        idle_timeout: config.limits.idle_timeout.into(),
-    };
-    let mut options = LocalOptions { clock: config.clock.into(), ..LocalOptions::default() };
-    if let Some(cache) = config.cache_mib {
-        options.cache_bytes = (cache.0 as u64) << 20;
-    }
+    let (limits, options) = (config.limits.for_http(), config.local_options());
     let placement = config.cluster.as_ref().map(|it| it.options(&config.listen, options.clone())).transpose()?;
     let otlp = Otlp::from_environment()?;
     let listener = config.listen.bind()?;

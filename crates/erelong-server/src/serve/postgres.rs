@@ -10,7 +10,8 @@ use erelong::postgres::{PostgresOptions, SCHEMA};
 use erelong::{ClockKind, Erelong};
 use serde::Deserialize;
 
-use super::config::{ClockChoice, Config, Within};
+use super::Within;
+use super::config::{ClockChoice, Config};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "postgres-flags")]

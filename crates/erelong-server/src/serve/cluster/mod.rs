@@ -13,9 +13,9 @@ use erelong_store::cluster::link::{LinkTls, Secret};
 use serde::Deserialize;
 
 use self::voters::Voters;
-use super::config::{Timeout, Within};
 use super::network::Address;
 use super::tls;
+use super::{Timeout, Within};
 
 const SECRET_VARIABLE: &str = "ERELONG_CLUSTER_SECRET";
 /// Whoever records a handshake can test guesses at leisure.
