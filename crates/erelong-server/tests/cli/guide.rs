@@ -58,6 +58,6 @@ fn the_readme_prints_what_it_shows() {
 }
 
 #[test]
-fn the_page_for_operators_prints_what_it_shows() {
-    follow(include_str!("../../../../docs/operating.md"), &Server::start(), true);
+fn the_page_on_backups_prints_what_it_shows() {
+    follow(include_str!("../../../../docs/backups.md"), &Server::start(), true);
 }
