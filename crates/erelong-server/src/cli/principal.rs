@@ -15,13 +15,15 @@ use crate::serve::admin_key;
 const COLUMNS: [Column; 3] = [Text("PRINCIPAL"), Number("KEYS"), Text("GRANTS")];
 
 const GRANTS: &str = "Grants:
-  send:QUEUE    Send messages
-  edit:QUEUE    Reschedule, cancel and replace messages
-  lease:QUEUE   Lease and settle messages
-  read:QUEUE    Show and list messages
-  manage:QUEUE  Change settings, redrive, purge and delete
-  saga:ID       Read and write sagas
-  admin         Everything, including this command
+  send:QUEUE     Send messages
+  edit:QUEUE     Reschedule, cancel and replace messages
+  lease:QUEUE    Lease and settle messages
+  read:QUEUE     Show and list messages
+  manage:QUEUE   Change settings, redrive, purge and delete
+  saga:ID        Read and write sagas
+  schedule:NAME  Read, set and delete schedules
+  metrics        Read /metrics
+  admin          Everything, including this command
 A name or id may end in *, as in 'send:orders.*'. No grant but admin implies another.";
 
 #[derive(clap::Args)]
