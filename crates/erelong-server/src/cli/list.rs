@@ -52,13 +52,13 @@ pub struct Pages {
 
 impl Pages {
     /// The page to ask for, unless enough have been read.
-    pub fn next(&self) -> Option<Paging> {
+    fn next(&self) -> Option<Paging> {
         let limit = if self.all { BATCH_MAX as u32 } else { self.limit.min(BATCH_MAX as u32) };
         (!self.ended && limit > 0).then(|| Paging { limit, cursor: self.cursor.clone() })
     }
 
     /// Notes a page that was read.
-    pub fn advance(&mut self, entries: usize, next: Option<&String>) {
+    fn advance(&mut self, entries: usize, next: Option<&String>) {
         self.limit = self.limit.saturating_sub(entries as u32);
         self.ended = next.is_none();
         self.cursor = next.cloned();
@@ -91,7 +91,7 @@ impl Pages {
     }
 
     /// Says how to go on, if the list stopped before its end.
-    pub fn note_rest(&self) {
+    fn note_rest(&self) {
         if let Some(cursor) = &self.cursor {
             output::note(format!("There may be more: add --all, or --cursor {}", text::line(cursor)));
         }

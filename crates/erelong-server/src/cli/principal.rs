@@ -114,19 +114,13 @@ impl RemoteAction {
     }
 }
 
-async fn list(erelong: &Erelong, mut pages: Pages, json: bool) -> Result<()> {
+async fn list(erelong: &Erelong, pages: Pages, json: bool) -> Result<()> {
     let row = |info: &PrincipalInfo| [info.name.to_string(), info.keys.len().to_string(), joined(&info.grants, " ")];
-    let mut rows = Vec::new();
-    while let Some(paging) = pages.next() {
+    let read = async |paging| {
         let page = erelong.principals(paging).await?;
-        pages.advance(page.principals.len(), page.next.as_ref());
-        if json { output::json(page)? } else { rows.extend(page.principals.iter().map(row)) }
-    }
-    if !json {
-        output::line(table::rows(COLUMNS, &rows))?;
-        pages.note_rest();
-    }
-    Ok(())
+        Ok((page.principals.iter().map(row).collect(), page.next.clone(), page.into()))
+    };
+    pages.print(COLUMNS, json, "No principals.", read).await
 }
 
 /// Standard output gets the key alone, so that it can go straight to a key file.

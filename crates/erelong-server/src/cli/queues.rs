@@ -163,20 +163,12 @@ pub async fn run(Args { queue, delete, pages, changes, connection }: Args) -> Re
     }
 }
 
-async fn list(client: &Client, mut pages: Pages, json: bool) -> Result<()> {
-    let mut rows = Vec::new();
-    while let Some(paging) = pages.next() {
+async fn list(client: &Client, pages: Pages, json: bool) -> Result<()> {
+    let read = async |paging| {
         let page: QueuePage = client.read(Query::Queues(paging)).await?;
-        pages.advance(page.queues.len(), page.next.as_ref());
-        if json { output::json(page)? } else { rows.extend(page.queues.iter().map(row)) }
-    }
-    if !rows.is_empty() {
-        output::line(table::rows(COLUMNS, &rows))?;
-        pages.note_rest();
-    } else if !json {
-        output::note("No queues. The first `erelong send` to a queue creates it.");
-    }
-    Ok(())
+        Ok((page.queues.iter().map(row).collect(), page.next.clone(), page.into()))
+    };
+    pages.print(COLUMNS, json, "No queues. The first `erelong send` to a queue creates it.", read).await
 }
 
 fn row(QueueInfo { name, settings, counts, .. }: &QueueInfo) -> [String; 8] {
