@@ -7,6 +7,7 @@ mod http;
 mod mcp;
 mod schema;
 mod serve;
+mod signals;
 mod telemetry;
 
 use std::process::ExitCode;

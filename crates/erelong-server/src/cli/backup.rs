@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::display::text;
 use super::{Connection, Signals, output, progress};
+use crate::serve::DEFAULT_DATA;
 
 #[derive(clap::Args)]
 pub struct Backup {
@@ -32,7 +33,7 @@ pub struct Restore {
 #[derive(clap::Args)]
 pub struct Check {
     /// The data directory of a stopped server
-    #[arg(long, value_name = "DIR", default_value = "erelong-data")]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_DATA)]
     data: PathBuf,
     /// Verify this backup instead
     #[arg(long, value_name = "FILE", conflicts_with = "data")]

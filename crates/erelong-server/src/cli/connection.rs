@@ -1,6 +1,5 @@
 //! Finding the server and the key, and saying what to do when either is wrong.
 
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io};
@@ -9,6 +8,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use erelong::{Erelong, RemoteOptions};
 use erelong_core::{Code, Command, Error, Query, Reply, Time};
 use http::Uri;
+
+use crate::serve;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7420";
 const DEFAULT_KEY_FILE: &str = "erelong-data/admin.key";
@@ -137,8 +138,7 @@ fn is_one_loopback(url: &str) -> Result<bool> {
     let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some());
     let host =
         uri.as_ref().and_then(Uri::host).with_context(|| format!("write the server's URL as in {DEFAULT_URL}"))?;
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    Ok(host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback()))
+    Ok(serve::is_loopback(host))
 }
 
 #[cfg(test)]

@@ -15,7 +15,6 @@ mod saga;
 mod schedule;
 mod selector;
 mod send;
-mod signals;
 mod work;
 
 use std::env;
@@ -29,7 +28,7 @@ use erelong_core::Error;
 pub use self::connection::{Connection, Endpoint};
 use self::display::text;
 pub use self::display::{output, progress, table};
-pub use self::signals::Signals;
+pub use crate::signals::Signals;
 use crate::{bench, serve};
 
 const FIRST_STEPS: &str = r#"First steps:

@@ -10,7 +10,7 @@ use super::display::table::Column::{self, Number, Text};
 use super::display::text;
 use super::list::Pages;
 use super::{Connection, output, table};
-use crate::serve::admin_key;
+use crate::serve::{DEFAULT_DATA, admin_key};
 
 const COLUMNS: [Column; 3] = [Text("PRINCIPAL"), Number("KEYS"), Text("GRANTS")];
 
@@ -41,7 +41,7 @@ enum Action {
     /// Replace a lost admin key, in the data directory of a stopped server
     ResetAdmin {
         /// The data directory
-        #[arg(long, value_name = "DIR", default_value = "erelong-data")]
+        #[arg(long, value_name = "DIR", default_value = DEFAULT_DATA)]
         data: PathBuf,
         /// Replace it in this database instead, whose servers may be running; the key file still goes in --data
         #[arg(long, value_name = "URL")]

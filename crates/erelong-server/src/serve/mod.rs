@@ -30,7 +30,9 @@ use crate::brokers::{self, Link};
 use crate::http::{self, Api};
 use crate::telemetry::{Otlp, Scraper};
 pub use bounded::{Timeout, Within};
+pub use config::DEFAULT_DATA;
 use config::{ClockChoice, Config};
+pub use network::is_loopback;
 
 /// How long requests in flight get to hear that the store has failed.
 const FAILURE_TIMEOUT: Duration = Duration::from_secs(1);

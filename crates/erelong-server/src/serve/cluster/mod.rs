@@ -2,7 +2,6 @@
 
 mod voters;
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -13,7 +12,7 @@ use erelong_store::cluster::link::{LinkTls, Secret};
 use serde::Deserialize;
 
 use self::voters::Voters;
-use super::network::Address;
+use super::network::{Address, is_loopback};
 use super::tls;
 use super::{Timeout, Within};
 
@@ -93,7 +92,7 @@ impl Cluster {
 
         let addresses = voters.iter().map(|(id, address)| (*id, address.to_string())).collect();
         let defaults = ClusterOptions::new(node, addresses, self.secret()?);
-        if self.tls.is_none() && !voters.values().all(is_loopback) {
+        if self.tls.is_none() && !voters.values().all(|voter| is_loopback(&voter.host)) {
             tracing::warn!(
                 "nodes talk beyond this machine without TLS, so messages travel signed but unencrypted; \
                  add [cluster.tls] to the config file, unless the network is private"
@@ -133,8 +132,4 @@ impl NodeTls {
         let acceptor = tls::acceptor("cluster.tls", &self.certificate, &self.key)?;
         Ok(LinkTls { acceptor, connector: tls::connector("cluster.tls.ca", &self.ca)? })
     }
-}
-
-fn is_loopback(Address { host, .. }: &Address) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }

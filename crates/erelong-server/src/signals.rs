@@ -17,9 +17,14 @@ impl Signals {
 
     /// Waits for the next of either.
     pub async fn next(&mut self) {
+        self.next_kind().await;
+    }
+
+    /// The same, and says which it was.
+    pub async fn next_kind(&mut self) -> SignalKind {
         tokio::select! {
-            _ = self.interrupt.recv() => {}
-            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => SignalKind::interrupt(),
+            _ = self.terminate.recv() => SignalKind::terminate(),
         }
     }
 }
