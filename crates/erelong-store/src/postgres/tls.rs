@@ -7,7 +7,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use tokio_rustls::rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use tokio_rustls::rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
-use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use tokio_rustls::rustls::server::ParsedCertificate;
 use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
@@ -55,8 +55,11 @@ impl Tls {
             (Some(certificate), Some(key)) => {
                 let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
                 let chain = chain.map_err(|cause| format!("sslcert: {cause}; give a PEM file"))?;
-                let key =
-                    PrivateKeyDer::from_pem_file(key).map_err(|cause| format!("sslkey: {cause}; give a PEM file"))?;
+                let key = PrivateKeyDer::from_pem_file(key).map_err(|cause| match cause {
+                    pem::Error::Io(cause) => format!("sslkey: {cause}; give a PEM file"),
+                    // The parser's other errors quote the file, which is secret.
+                    _ => "sslkey: no key can be read from it; give a PEM file with an unencrypted private key".into(),
+                })?;
                 let config = builder.with_client_auth_cert(chain, key);
                 config.map_err(|cause| format!("sslkey: {cause}; give the key of `sslcert`"))?
             }
@@ -112,5 +115,25 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_that_has_lost_its_line_breaks_is_not_quoted() {
+        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let [certificate, key] = ["client.pem", "client.key"].map(|name| folder.path().join(name));
+        std::fs::write(&certificate, made.cert.pem()).unwrap();
+        std::fs::write(&key, made.signing_key.serialize_pem().replace('\n', " ")).unwrap();
+
+        let refusal =
+            Tls { roots: None, certificate: Some(certificate), key: Some(key) }.connector(Check::Nothing).err();
+
+        let expected = "sslkey: no key can be read from it; give a PEM file with an unencrypted private key";
+        assert_eq!(refusal.as_deref(), Some(expected));
     }
 }
