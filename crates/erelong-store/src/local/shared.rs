@@ -138,13 +138,18 @@ impl Shared {
         Ok(())
     }
 
-    async fn view(&self, mut takes_any: bool) -> Result<(Snapshot, Time)> {
+    async fn view(&self, takes_any: bool) -> Result<(Snapshot, Time)> {
+        self.look(takes_any, |view, now| (view.snapshot.clone(), now)).await
+    }
+
+    /// Shows `see` the last commit and the time. Unless it `takes_any`, the writer first does the chores that are due.
+    pub(super) async fn look<T>(&self, mut takes_any: bool, see: impl FnOnce(&View, Time) -> T) -> Result<T> {
         self.catch_up().await?;
         loop {
             if let Some(view) = &*self.view.read() {
                 let now = view.manual_time.unwrap_or_else(|| self.clock.outside_time());
                 if takes_any || view.holds_at(now) {
-                    return Ok((view.snapshot.clone(), now));
+                    return Ok(see(view, now));
                 }
             }
             self.inbox.refresh()?.await.map_err(|_| closed())?;

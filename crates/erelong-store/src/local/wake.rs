@@ -7,7 +7,6 @@ use erelong_core::{Result, Time};
 
 use super::Shared;
 use super::view::View;
-use crate::intake::closed;
 
 impl Shared {
     /// Shows a commit to readers.
@@ -29,14 +28,7 @@ impl Shared {
     }
 
     async fn first_due_now(&self) -> Result<Option<Time>> {
-        self.catch_up().await?;
-        loop {
-            if let Some(view) = &*self.view.read() {
-                let now = view.manual_time.unwrap_or_else(|| self.clock.outside_time());
-                return Ok(view.first_due.filter(|&due| due <= now));
-            }
-            self.inbox.refresh()?.await.map_err(|_| closed())?;
-        }
+        self.look(true, |view, now| view.first_due.filter(|&due| due <= now)).await
     }
 
     async fn wait_for_first_due(&self) -> Result<Option<Time>> {
