@@ -85,6 +85,21 @@ impl Code {
         matches!(self, Self::Overloaded | Self::Unavailable | Self::UnknownOutcome)
     }
 
+    /// Whether this refusal also rules out an earlier try under the same idempotency key, which may still be on its way.
+    /// A malformed request stays so, and a lease or revision that has passed does not return. But a full queue gets
+    /// room, and rights are checked before the receipt is.
+    pub fn settles_doubt(self) -> bool {
+        matches!(
+            self,
+            Self::InvalidRequest
+                | Self::TooLarge
+                | Self::IdempotencyMismatch
+                | Self::StaleLease
+                | Self::RevisionConflict
+                | Self::SagaFinished
+        )
+    }
+
     /// An error with this code.
     pub fn because(self, detail: impl Into<String>) -> Error {
         Error { code: self, detail: detail.into() }

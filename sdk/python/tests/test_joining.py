@@ -2,6 +2,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import erelong
+from support import problem
 
 
 async def test_concurrent_sends_share_requests_and_each_gets_its_own_result(aio, proxy, name):
@@ -39,6 +40,14 @@ async def test_a_joined_request_whose_reply_is_lost_stores_each_message_once(aio
     await asyncio.gather(*map(aio.queue(name).send, range(10)))
 
     assert proxy.keys() == [proxy.keys()[0]] * 2
+    assert (await aio.queue(name).info()).counts.ready == 10
+
+
+async def test_a_joined_request_in_doubt_is_not_split_when_its_retry_is_refused(aio, proxy, name):
+    proxy.faults.extend(["lose reply", problem(429, "queue_full")])
+    errors = await asyncio.gather(*map(aio.queue(name).send, range(10)), return_exceptions=True)
+
+    assert [type(error) for error in errors] == [erelong.UnknownOutcomeError] * 10
     assert (await aio.queue(name).info()).counts.ready == 10
 
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { connect, newQueue, range, startProxy, waitUntil } from "./support/index.ts";
+import { connect, newQueue, problem, range, startProxy, waitUntil } from "./support/index.ts";
 
 test("concurrent sends share requests, and each gets its own result", async (t) => {
   const proxy = await startProxy(t);
@@ -45,6 +45,15 @@ test("a joined request whose reply is lost stores each message once", async (t) 
   await Promise.all(range(10).map((n) => queue.send(n)));
 
   assert.deepEqual(proxy.requests, [proxy.requests[0], proxy.requests[0]]);
+  assert.equal((await queue.info()).counts.ready, 10);
+});
+
+test("a joined request in doubt is not split when its retry is refused", async (t) => {
+  const proxy = await startProxy(t);
+  const queue = newQueue(connect(proxy.url));
+  proxy.faults.push("lose reply", problem(429, "queue_full"));
+  await Promise.all(range(10).map((n) => assert.rejects(queue.send(n), { code: "unknown_outcome" })));
+
   assert.equal((await queue.info()).counts.ready, 10);
 });
 

@@ -48,7 +48,8 @@ test("the error says what is known", async (t) => {
     [[problem(429, "queue_full")], "queue_full"],
     [["lose reply", problem(503, "unavailable", 999)], "unknown_outcome"],
     [["lose reply", problem(401, "unauthenticated")], "unknown_outcome"],
-    [["lose reply", problem(409, "wrong_status")], "wrong_status"],
+    [["lose reply", problem(409, "wrong_status")], "unknown_outcome"],
+    [["lose reply", problem(409, "stale_lease")], "stale_lease"],
     [[[404, "no such site"]], "invalid_request"],
     [[[307, "", { location: "/v1/clock" }]], "invalid_request"],
   ];

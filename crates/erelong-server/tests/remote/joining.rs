@@ -91,6 +91,18 @@ async fn a_queue_with_some_room_takes_as_many_sends_as_fit() {
 }
 
 #[tokio::test]
+async fn a_request_in_doubt_is_not_split_when_its_retry_is_refused() {
+    let site = Site::with(patient(), |number| match number {
+        0 => Action::DropReply,
+        1 => Action::Answer("429 Full", r#"{"code": "queue_full", "detail": "the first try has not arrived yet"}"#),
+        _ => Action::Forward,
+    })
+    .await;
+    let results = together((0..10).map(|number| site.jobs.send(&number))).await;
+    assert_eq!((codes(&results), site.stored().await), (vec![Some(Code::UnknownOutcome); 10], 10));
+}
+
+#[tokio::test]
 async fn a_caller_that_gives_up_harms_no_other() {
     let gate = CancellationToken::new();
     let held = gate.clone();

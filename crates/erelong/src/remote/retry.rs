@@ -65,11 +65,7 @@ fn verdict(Problem { error: last, is_from_server, .. }: Problem, in_doubt: bool,
     if method == Method::GET && last.code == Code::UnknownOutcome {
         return Code::Unavailable.because(last.detail);
     }
-    // These are decided before the receipt is looked up, so they say nothing of an earlier try.
-    let leaves_doubt = !is_from_server
-        || last.code.is_transient()
-        || matches!(last.code, Code::Unauthenticated | Code::Forbidden | Code::StorageFull);
-    if method != Method::GET && in_doubt && leaves_doubt {
+    if method != Method::GET && in_doubt && !(is_from_server && last.code.settles_doubt()) {
         return Code::UnknownOutcome.because(format!("the call may or may not have been applied: {last}"));
     }
     last

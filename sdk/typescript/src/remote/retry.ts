@@ -1,13 +1,22 @@
 // Repeating a request until it is answered, and saying what is known if it never is.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { ErelongError } from "../errors.ts";
+import { ErelongError, type ErrorCode } from "../errors.ts";
 import { REQUEST_BYTES_MAX } from "../wire.ts";
 import { Failure, type Reply, type Request } from "./endpoint.ts";
 import type { Nodes } from "./nodes.ts";
 
 /** Half the time for which a server remembers an idempotency key. */
 const REPEATABLE_MS = 1_800_000;
+/** These refusals also rule out an earlier try, which may still be on its way. A full queue, say, gets room. */
+const SETTLING_CODES = new Set<ErrorCode>([
+  "invalid_request",
+  "too_large",
+  "idempotency_mismatch",
+  "stale_lease",
+  "revision_conflict",
+  "saga_finished",
+]);
 
 /** Milliseconds between tries. They double, with jitter so that clients do not return all at once. */
 export function* pauses(): Generator<number, never> {
@@ -52,15 +61,9 @@ export async function call(nodes: Nodes, request: Request, retryDeadlineMs: numb
   }
 }
 
-function verdict(
-  { code, message, isTransient, isFromServer }: Failure,
-  isInDoubt: boolean,
-  { method }: Request,
-): ErelongError {
+function verdict({ code, message, isFromServer }: Failure, isInDoubt: boolean, { method }: Request): ErelongError {
   if (method === "GET") return new ErelongError(code === "unknown_outcome" ? "unavailable" : code, message);
-  // These are decided before the receipt is looked up, so they say nothing of an earlier try.
-  const saysNothing = code === "unauthenticated" || code === "forbidden" || code === "storage_full";
-  if (isInDoubt && (saysNothing || isTransient || !isFromServer)) {
+  if (isInDoubt && !(isFromServer && SETTLING_CODES.has(code))) {
     return new ErelongError("unknown_outcome", `the call may or may not have been applied: ${message}`);
   }
   return new ErelongError(code, message);

@@ -78,7 +78,7 @@ impl<'a> Search<'a> {
 
     /// After a try that may have been applied, no error may say that the call was not.
     fn truthful(&self, error: Error) -> Error {
-        if self.may_have_applied && error.code.is_transient() { lost() } else { error }
+        if self.may_have_applied && !error.code.settles_doubt() { lost() } else { error }
     }
 }
 

@@ -14,6 +14,10 @@ T = TypeVar("T")
 
 # Half the time for which a server remembers an idempotency key.
 REPEATABLE_SECONDS = 1800
+# These refusals also rule out an earlier try, which may still be on its way. A full queue, say, gets room.
+SETTLING_CODES = frozenset(
+    ["invalid_request", "too_large", "idempotency_mismatch", "stale_lease", "revision_conflict", "saga_finished"]
+)
 
 
 async def call(nodes: Nodes, request: Request[T]) -> T:
@@ -52,8 +56,6 @@ def _verdict(last: Failure, in_doubt: bool, *, is_read: bool) -> ErelongError:
     error = last.error()
     if is_read:
         return UnavailableError(last.detail) if last.code == "unknown_outcome" else error
-    # These are decided before the receipt is looked up, so they say nothing of an earlier try.
-    says_nothing = last.code in ("unauthenticated", "forbidden", "storage_full")
-    if in_doubt and (says_nothing or error.is_transient or not last.is_from_server):
+    if in_doubt and not (last.is_from_server and last.code in SETTLING_CODES):
         return UnknownOutcomeError(f"the call may or may not have been applied: {last.detail}")
     return error
