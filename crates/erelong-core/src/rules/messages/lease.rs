@@ -6,7 +6,7 @@ use super::flow::Allowance;
 use super::{Progress, catch_up, groups, present};
 use crate::rules::stamp::Draw;
 use crate::rules::{Applied, Stamp};
-use crate::tables::{Phase, Queue, ReadTables, Row, Tables, Weight};
+use crate::tables::{Phase, Queue, ReadTables, Row, Tables, Turn, Weight};
 use crate::{Command, LeaseRequest, Leased, Message, Name, QueueId, Release, Result, Settlement, Time, Token};
 
 /// Messages that a lease took, before their bodies are read.
@@ -51,9 +51,12 @@ pub(in crate::rules) async fn lease(
         _ => {}
     }
     let max = allowance.room.min(request.max.into()) as usize;
-    let Some(mut rows) = leasable(tables, &queue, progress.started.min(now), now, max).await? else {
-        return Ok(Applied::Again(progress));
-    };
+    let mut found = leasable(tables, &queue, progress.started.min(now), now, max).await?;
+    // A group's order comes before that: an earlier message of it may have fallen due since.
+    if progress.started < now && found.iter().flatten().any(|row| row.state.turn() == Turn::First) {
+        found = leasable(tables, &queue, now, now, max).await?;
+    }
+    let Some(mut rows) = found else { return Ok(Applied::Again(progress)) };
     rows.truncate(Weight::fitting(rows.iter().map(|row| &row.state)));
     if rows.is_empty() {
         return Ok(Applied::Leased(Leases::default()));

@@ -1,6 +1,7 @@
 //! Leases that get to due messages before upkeep does, which on the manual clock never happens.
 
-use erelong_core::{Command, Interval, MessageId, SendReply};
+use erelong_core::rules::Applied;
+use erelong_core::{Caller, Command, Interval, LeaseRequest, Leased, MessageId, Request, SendReply};
 
 use super::{Rig, message};
 
@@ -38,4 +39,29 @@ fn a_lease_that_ran_out_is_taken_over_unless_it_was_the_last() {
         assert_eq!(ids(&mut rig, 1), [sent.messages[expected].id]);
         rig.stamp.now = rig.stamp.now + Interval::from_secs(1);
     }
+}
+
+#[test]
+fn a_lease_of_several_steps_lets_no_message_pass_one_of_its_group_that_fell_due_meanwhile() {
+    let mut rig = Rig::new();
+    let start = rig.stamp.now;
+    let at = |seconds| start + Interval::from_secs(seconds);
+    let grouped = || message(1).group("g".parse().unwrap());
+    // These only keep upkeep busy, at each of the lease's steps.
+    for seconds in [1, 2] {
+        for _ in 0..20 {
+            rig.send(vec![message(1).at(at(10)).expires_at(at(seconds)); 1000]).unwrap();
+        }
+    }
+    let first = SendReply::try_from(rig.send(vec![grouped().at(at(3))]).unwrap()).unwrap().messages[0].id;
+
+    rig.stamp.now = at(1);
+    let lease = Command::Lease { queue: "q".parse().unwrap(), request: LeaseRequest::default() };
+    let lease = Request::new(Caller::Owner, lease, None).unwrap();
+    let Ok(Applied::Again(progress)) = rig.take_step(&lease, None) else { panic!("one step was enough") };
+    rig.stamp.now = at(3);
+    rig.send(vec![grouped()]).unwrap();
+
+    let leased = Leased::try_from(rig.finish(&lease, Some(progress)).unwrap()).unwrap();
+    assert_eq!(leased.messages[0].id, first);
 }

@@ -10,7 +10,7 @@ mod sagas;
 
 use std::collections::BTreeMap;
 
-use erelong_core::rules::{self, Applied, Stamp};
+use erelong_core::rules::{self, Applied, Progress, Stamp};
 use erelong_core::{Caller, Chore, Command, Leased, NewMessage, Payload, Reply, Request, Result, SendRequest, Time};
 use tempfile::TempDir;
 
@@ -51,20 +51,26 @@ impl Rig {
     /// Takes all the steps of `command`, without committing.
     fn apply(&mut self, command: Command) -> Result<Reply> {
         let caller = if matches!(command, Command::Upkeep(_)) { Caller::Upkeep } else { Caller::Owner };
-        let request = Request::new(caller, command, None)?;
-        let mut progress = None;
+        self.finish(&Request::new(caller, command, None)?, None)
+    }
+
+    fn finish(&mut self, request: &Request, mut progress: Option<Progress>) -> Result<Reply> {
         loop {
-            self.stamp.seed += 1;
-            let applied = run(rules::apply(&mut self.tables, self.stamp, &request, progress));
-            assert_eq!(self.tables.failure, None);
-            let applied = applied.inspect_err(|_| self.tables.source.take_back())?;
-            self.tables.source.keep();
-            match applied {
+            match self.take_step(request, progress)? {
                 Applied::Done(reply) => return Ok(reply),
                 Applied::Leased(leases) => return run(leases.deliver(&mut self.tables)).map(Reply::from),
                 Applied::Again(next) => progress = Some(next),
             }
         }
+    }
+
+    fn take_step(&mut self, request: &Request, progress: Option<Progress>) -> Result<Applied> {
+        self.stamp.seed += 1;
+        let applied = run(rules::apply(&mut self.tables, self.stamp, request, progress));
+        assert_eq!(self.tables.failure, None);
+        let applied = applied.inspect_err(|_| self.tables.source.take_back())?;
+        self.tables.source.keep();
+        Ok(applied)
     }
 
     fn send(&mut self, messages: Vec<NewMessage>) -> Result<Reply> {
