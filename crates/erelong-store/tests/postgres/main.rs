@@ -1,5 +1,6 @@
 //! The PostgreSQL store, on a real PostgreSQL.
 
+mod absorbing;
 mod completing;
 mod connecting;
 mod contract;

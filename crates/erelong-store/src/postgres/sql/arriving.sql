@@ -65,23 +65,6 @@ begin
     );
 end $$;
 
--- Whether the arrivals with a key only change a pending message, which leaves the key's row as it is.
-create function erelong.keeps_its_holder(queue_id integer, message_key text) returns boolean language plpgsql as $$
-declare
-    now bigint := erelong.clock();
-    number bigint := (select k.seq from erelong.keys k where k.queue = queue_id and k.key = message_key);
-    max_attempts bigint := (select q.max_attempts from erelong.queues q where q.id = queue_id);
-begin
-    return not exists (
-        select from erelong.arrivals a
-        where a.queue = queue_id and a.key = message_key and (a.kind = 'supersede' or a.expires_at <= now)
-    ) and not exists (
-        select from erelong.pages p, erelong.states(p.states, now, max_attempts) s
-        where p.queue = queue_id and p.page = number / 64 and s.slot = number % 64
-            and s.status not in ('scheduled', 'ready')
-    );
-end $$;
-
 -- Removes and returns some of a queue's arrivals. A last row without a name says that there are more, and by its
 -- kind whether one of those is a replacement.
 create function erelong.take_arrivals(queue_name text) returns setof erelong.arrivals language plpgsql as $$
@@ -92,8 +75,6 @@ declare
     arrival record;
     count integer := 0;
     bytes bigint := 0;
-    has_skipped boolean := false;
-    first_expiry bigint;
     rest erelong.arrivals;
     is_backlog boolean;
     earlier record;
@@ -103,8 +84,7 @@ begin
     select * into latest from erelong.tallies t where t.queue = latest.queue order by t.version desc limit 1;
     for span in select * from erelong.unabsorbed(latest.absorbed, latest.absorbed_under, now) loop
         for arrival in
-            select a.ctid, a.kind, a.queue, a.key, a.seq, a.expires_at, a.group_name,
-                coalesce(octet_length(a.payload), 0) as bytes
+            select a.ctid, a.kind, a.queue, a.key, a.seq, a.group_name, coalesce(octet_length(a.payload), 0) as bytes
             from erelong.arrivals a where a.name = queue_name and a.xact between span.low and span.high
             order by a.xact, a.seq
         loop
@@ -130,19 +110,14 @@ begin
             if count >= 2048 or bytes > 4194304 then
                 -- Leases go on meanwhile, and must not take a message that was completed.
                 return query delete from erelong.arrivals a where a.queue = latest.queue and a.kind = 'complete' returning a.*;
-                rest.kind := (select a.kind from erelong.arrivals a where a.queue = latest.queue and a.kind = 'replace' limit 1);
+                rest.kind := (
+                    select a.kind from erelong.arrivals a
+                    where a.queue = latest.queue and a.kind in ('replace', 'supersede') limit 1
+                );
                 return next rest;
                 return;
             end if;
             if arrival.kind in ('replace', 'supersede') then
-                perform from erelong.keys k where k.queue = arrival.queue and k.key = arrival.key for update skip locked;
-                if not found and exists (select from erelong.keys k where k.queue = arrival.queue and k.key = arrival.key)
-                    and (first_expiry <= erelong.clock() or not erelong.keeps_its_holder(arrival.queue, arrival.key))
-                then
-                    -- The key may have to move, and an open transaction holds it to replace the message again.
-                    has_skipped := true;
-                    continue;
-                end if;
                 -- An earlier send of this key may have come from a later transaction.
                 return query delete from erelong.arrivals a
                 where a.queue = arrival.queue and a.key = arrival.key and a.seq <= arrival.seq returning a.*;
@@ -150,14 +125,11 @@ begin
                 return query delete from erelong.arrivals a where a.ctid = arrival.ctid returning a.*;
             end if;
             count := count + 1;
-            first_expiry := least(first_expiry, arrival.expires_at);
             bytes := bytes + arrival.bytes;
         end loop;
     end loop;
-    if not has_skipped then
-        update erelong.tallies t set absorbed = now, absorbed_under = pg_postmaster_start_time()
-        where t.queue = latest.queue and t.version = latest.version;
-    end if;
+    update erelong.tallies t set absorbed = now, absorbed_under = pg_postmaster_start_time()
+    where t.queue = latest.queue and t.version = latest.version;
 end $$;
 
 create function erelong.queues_with_arrivals() returns setof text language plpgsql as $$

@@ -9,7 +9,10 @@ begin
     select a.target, case when a.expires_at <= now then 'dead' else 'ready' end, a.visible_after, a.payload
     from erelong.arrivals a where a.queue = queue_id and a.key = message_key order by a.seq desc limit 1;
     if not found then
-        seq := (select k.seq from erelong.keys k where k.queue = queue_id and k.key = message_key);
+        seq := (
+            select coalesce((select m.seq from erelong.moved_keys m where m.queue = k.queue and m.key = k.key), k.seq)
+            from erelong.keys k where k.queue = queue_id and k.key = message_key
+        );
         return query
         select key_holder.seq, s.status, s.visible_after, (erelong.body(
             (select c.entries from erelong.chunks c where c.queue = queue_id and c.seq = p.page * 64 + s.chunk_slot),

@@ -24,7 +24,7 @@ begin
 
     -- Dead rows lie where the next lease looks, so they are removed by their number, not by their share of the
     -- table. Truncating would take a lock that stops every server.
-    foreach name in array '{tallies,chores,pages,marks,chunks,errors,keys,records,arrivals}'::text[] loop
+    foreach name in array '{tallies,chores,pages,marks,chunks,errors,keys,moved_keys,records,arrivals}'::text[] loop
         execute format('alter table erelong.%I set (autovacuum_vacuum_threshold = 10000, '
             'autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_cost_delay = 1, vacuum_truncate = off)', name);
     end loop;

@@ -92,6 +92,10 @@ create table erelong.keys (
     primary key (queue, key)
 );
 
+-- The holders that arrivals gave to keys, in place of those above. An application that replaces a key locks its row
+-- there for as long as it likes, and absorbing the replacement before must not wait for that.
+create table erelong.moved_keys (like erelong.keys including indexes);
+
 -- Everything small: principals, receipts, groups, sagas, schedules and journals.
 create table erelong.records (key bytea primary key, value bytea not null) with (fillfactor = 85);
 
@@ -118,7 +122,7 @@ create table erelong.arrivals (
     primary key (name, xact, seq)
 );
 create index on erelong.arrivals (queue, key, seq) where key is not null;
-create index on erelong.arrivals (queue) where kind = 'replace';
+create index on erelong.arrivals (queue) where kind in ('replace', 'supersede');
 create index on erelong.arrivals (queue, seq) where group_name is not null and kind = 'create';
 create unique index on erelong.arrivals (queue, target) where kind = 'complete';
 

@@ -112,7 +112,7 @@ begin
 end $$;
 
 -- An application's open transaction may hold one of the keys. The round then fails at once, and goes on without
--- the commands that wrote keys. `are_absorbed` names the keys that the round locked as it absorbed their arrivals.
+-- the commands that wrote keys. `are_absorbed` names the keys that arrivals replaced, which move without their rows.
 create function erelong.write_keys(queues integer[], keys text[], seqs bigint[], are_absorbed boolean[]) returns void
 language plpgsql set lock_timeout = '10ms' as $$
 begin
@@ -120,11 +120,25 @@ begin
         select (select k.ctid from erelong.keys k where k.queue = w.queue and k.key = w.key for update)
         from unnest(queues, keys, seqs) w (queue, key, seq) where w.seq is null
     ));
-    insert into erelong.keys select * from unnest(queues, keys, seqs) w (queue, key, seq) where w.seq is not null
+    insert into erelong.keys
+    select w.queue, w.key, w.seq from unnest(queues, keys, seqs, are_absorbed) w (queue, key, seq, is_absorbed)
+    where w.seq is not null
+        and (not w.is_absorbed or (select true from erelong.keys k where k.queue = w.queue and k.key = w.key) is null)
     on conflict (queue, key) do update set seq = excluded.seq;
+
+    delete from erelong.moved_keys gone where ctid = any (array(
+        select (select m.ctid from erelong.moved_keys m where m.queue = w.queue and m.key = w.key)
+        from unnest(queues, keys) w (queue, key)
+    ));
+    if true = any (are_absorbed) then
+        insert into erelong.moved_keys
+        select w.queue, w.key, w.seq from unnest(queues, keys, seqs, are_absorbed) w (queue, key, seq, is_absorbed)
+        where w.seq is not null and w.is_absorbed;
+    end if;
+
     if exists (
-        select from unnest(queues, keys, are_absorbed) w (queue, key, is_absorbed)
-        where not w.is_absorbed
+        select from unnest(queues, keys, seqs, are_absorbed) w (queue, key, seq, is_absorbed)
+        where (w.seq is null or not w.is_absorbed)
             and (select true from erelong.arrivals a where a.queue = w.queue and a.key = w.key limit 1)
     ) then
         raise lock_not_available using message = 'a message has arrived with one of the keys';

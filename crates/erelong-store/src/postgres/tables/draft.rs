@@ -56,7 +56,7 @@ pub struct Draft {
     /// Cells as the database has them.
     pub known: HashMap<Cell, Option<Bytes>>,
     pub written: BTreeMap<Cell, Option<Bytes>>,
-    /// The keys that were locked as their arrivals were taken.
+    /// The keys that arrivals replaced. They move without their rows, which an application may hold.
     pub absorbed_keys: HashSet<Cell>,
     /// Whether a record that other processes cache was written.
     pub changes_access: bool,
