@@ -52,6 +52,9 @@ macro_rules! arguments {
         impl Argument for Vec<$rust> {
             const TYPE: Type = Type::$array;
         }
+        impl Argument for Option<Vec<$rust>> {
+            const TYPE: Type = Type::$array;
+        }
         impl Argument for Vec<Option<$rust>> {
             const TYPE: Type = Type::$array;
         }

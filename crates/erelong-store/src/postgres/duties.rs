@@ -125,6 +125,13 @@ pub(super) async fn lead(site: &Site) -> ! {
     }
 }
 
+/// Takes arrivals that cannot be read out of the way of all others: those with these numbers, or all of the queue's.
+pub(super) async fn set_aside(connection: &Connection, queue: &str, numbers: Option<Vec<i64>>) -> Result<(), Fault> {
+    connection.one(Call::function("set_aside").with(queue.to_owned()).with(numbers)).await?;
+    tracing::error!(?queue, "rows of erelong.arrivals cannot be read, and were moved to erelong.unreadable_arrivals");
+    Ok(())
+}
+
 /// All that is due in the store, and the time. Unless that is at or after `last`, the clock may have gone back.
 pub(super) async fn survey(connection: &Connection, site: &Site, last: Option<Time>) -> Result<(Time, Errand), Fault> {
     let mut calls = vec![Moment::call(), Call::function("queues_with_arrivals")];
@@ -136,7 +143,10 @@ pub(super) async fn survey(connection: &Connection, site: &Site, last: Option<Ti
     let name = |row: &Row, column| row.get::<_, &str>(column).parse::<Name>().map_err(|_| Malformed("queue name"));
     let mut errand = Errand::default();
     for row in &results[1] {
-        errand.arrivals.push(name(row, 0)?);
+        match name(row, 0) {
+            Ok(name) => errand.arrivals.push(name),
+            Err(_) => set_aside(connection, row.get(0), None).await?,
+        }
     }
     for row in &results[2] {
         errand.chores.push((Chore::Queue(row.get::<_, i32>(0) as QueueId), Some(name(row, 1)?)));

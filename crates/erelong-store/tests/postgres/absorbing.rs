@@ -1,10 +1,11 @@
 //! What an application has committed takes effect, whatever else is in the way.
 
 use erelong_core::{Command, Outcome};
+use erelong_store::postgres::SCHEMA;
 use erelong_testbed::Database;
 use serde_json::json;
 
-use crate::rig::{Calls, begin, body, connect, ids, mail, open_manual, sql_send};
+use crate::rig::{Calls, begin, body, connect, eventually, ids, mail, open_manual, sql_send};
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL; run scripts/test"]
@@ -36,4 +37,31 @@ async fn a_replacement_keeps_its_place_while_an_open_transaction_holds_its_key()
     store.run(Command::Purge { queue: mail(), request: body(json!({"all": true})) }).await.unwrap();
     assert_eq!(database.sql("select count(*) from erelong.moved_keys"), "0");
     assert_eq!(store.try_send(json!([{"payload": 4, "key": "k"}])).await.unwrap()[0].outcome, Outcome::Created);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+async fn unreadable_arrivals_are_set_aside_and_the_others_go_on() {
+    let database = Database::create();
+    let app = connect(database.url()).await;
+    app.batch_execute(SCHEMA).await.unwrap();
+    let damages = [
+        "headers = 'not json'",
+        "is_json = null",
+        "kind = 'other'",
+        "name = 'no name'",
+        "payload = repeat('1', 3000000)::bytea",
+    ];
+    for (number, damage) in damages.iter().enumerate() {
+        sql_send(&app, &format!("'1', key => '{number}'")).await;
+        app.batch_execute(&format!("update erelong.arrivals set {damage} where key = '{number}'")).await.unwrap();
+    }
+    let sound = sql_send(&app, "'1'").await;
+
+    let store = open_manual(database.url()).await;
+
+    assert_eq!(ids(&store.lease().await), [sound]);
+    eventually("all to be set aside", async || database.sql("select count(*) from erelong.unreadable_arrivals") == "5")
+        .await;
+    assert_eq!(store.try_send(json!([{"payload": 2, "key": "0"}])).await.unwrap()[0].outcome, Outcome::Created);
 }

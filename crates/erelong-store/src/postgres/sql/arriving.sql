@@ -132,6 +132,22 @@ begin
     where t.queue = latest.queue and t.version = latest.version;
 end $$;
 
+-- Moves those of a queue's arrivals that have these numbers, or all of them, and frees the keys that they took.
+create function erelong.set_aside(queue_name text, numbers bigint[]) returns void
+language plpgsql set lock_timeout = '10ms' as $$
+begin
+    with gone as (
+        delete from erelong.arrivals a where a.name = queue_name and (numbers is null or a.seq = any (numbers))
+        returning a.*
+    ), freed as (
+        delete from erelong.keys where ctid = any (array(
+            select (select k.ctid from erelong.keys k where (k.queue, k.key, k.seq) = (gone.queue, gone.key, gone.seq))
+            from gone
+        ))
+    )
+    insert into erelong.unreadable_arrivals select * from gone;
+end $$;
+
 create function erelong.queues_with_arrivals() returns setof text language plpgsql as $$
 declare
     queue_name text := '';

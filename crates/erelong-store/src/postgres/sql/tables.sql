@@ -126,6 +126,9 @@ create index on erelong.arrivals (queue) where kind in ('replace', 'supersede');
 create index on erelong.arrivals (queue, seq) where group_name is not null and kind = 'create';
 create unique index on erelong.arrivals (queue, target) where kind = 'complete';
 
+-- Arrivals that no server could read. Nothing more is done with them.
+create table erelong.unreadable_arrivals (like erelong.arrivals);
+
 -- Numbers messages in the order they were sent, across all queues.
 create sequence erelong.numbers maxvalue 72057594037927935;
 

@@ -10,8 +10,8 @@ use erelong_core::{
 use tokio_postgres::Row;
 
 use super::round::Round;
-use crate::local::format::Malformed;
 use crate::postgres::call::Call;
+use crate::postgres::duties::set_aside;
 use crate::postgres::fault::Fault;
 use crate::postgres::tables::{Cell, Mode};
 
@@ -40,10 +40,11 @@ impl Arrival {
         let text = |column: &str| row.get::<_, Option<&str>>(column);
         let message = || {
             let payload = Bytes::copy_from_slice(row.get::<_, Option<&[u8]>>("payload")?);
-            let mut message = NewMessage::new(Payload::from_stored(payload, row.get("is_json")));
+            let mut message = NewMessage::new(Payload::from_stored(payload, row.get::<_, Option<bool>>("is_json")?));
             message.body.key = text("key").map(str::parse).transpose().ok()?;
             message.body.group = text("group_name").map(str::parse).transpose().ok()?;
             message.body.headers = text("headers").map(serde_json::from_str).transpose().ok()?.unwrap_or_default();
+            message.body.check().ok()?;
             message.expires_at = time("expires_at");
             Some(time("visible_after").into_iter().fold(message, NewMessage::at).on_conflict(OnConflict::Replace))
         };
@@ -51,7 +52,8 @@ impl Arrival {
             "create" => Deed::Create(message()?),
             "replace" => Deed::Replace(message()?),
             "supersede" => Deed::Supersede(message()?),
-            _ => Deed::Complete(text("token")?.parse().ok()?),
+            "complete" => Deed::Complete(text("token")?.parse().ok()?),
+            _ => return None,
         };
         let [seq, target] = ["seq", "target"].map(|column| row.get::<_, i64>(column) as Seq);
         Some(Self { seq, queue: row.get::<_, i32>("queue") as QueueId, called_at: time("called_at")?, target, deed })
@@ -65,7 +67,12 @@ impl Round<'_> {
         let rest = rows.pop_if(|row| row.get::<_, Option<&str>>("name").is_none());
         let has_more = rest.is_some();
         self.replacing.extend(rest.filter(|rest| rest.get::<_, Option<&str>>("kind").is_some()).map(|_| name.clone()));
-        let mut arrivals: Vec<_> = rows.iter().map(Arrival::read).collect::<Option<_>>().ok_or(Malformed("arrival"))?;
+        let Some(mut arrivals) = rows.iter().map(Arrival::read).collect::<Option<Vec<_>>>() else {
+            let unreadable = rows.iter().filter(|row| Arrival::read(row).is_none()).map(|row| row.get("seq")).collect();
+            self.tables.connection.one(Call::statement("rollback")).await?;
+            set_aside(self.tables.connection, name.as_str(), Some(unreadable)).await?;
+            return Err(Fault::Failed("an arrival was set aside".into()));
+        };
         arrivals.sort_unstable_by_key(|arrival| arrival.seq);
 
         self.tables.draft.awaited.remove(name);
