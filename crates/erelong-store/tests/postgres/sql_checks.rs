@@ -98,6 +98,20 @@ async fn one_transaction_cannot_pass_max_pending() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL; run scripts/test"]
+async fn the_room_that_a_transaction_has_left_follows_its_savepoints_and_none_of_its_settings() {
+    let database = Database::create();
+    let (store, app) = (open_manual(database.url()).await, connect(database.url()).await);
+    store.configure(json!({"max_pending": 2})).await;
+    let forge = "select set_config('erelong.room_' || id % 1024, id || ' 99', true) from erelong.queues";
+    let send = "select erelong.send('mail', '1')";
+
+    app.batch_execute(&format!("begin; {send}; savepoint s; {send}; rollback to s; {send}; {forge}")).await.unwrap();
+
+    assert_eq!(refusal(app.batch_execute(send).await.unwrap_err()).code, Code::QueueFull);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
 async fn a_role_can_send_once_it_is_granted_that_and_can_do_nothing_else() {
     let database = Database::create();
     let (store, role) = (open_manual(database.url()).await, format!("{}_app", database.name()));

@@ -87,21 +87,25 @@ begin
     return payload;
 end $$;
 
--- A transaction counts a capped queue once, and again when it has used up the room that it found.
-create function erelong.check_room(queue erelong.queues) returns void language plpgsql as $$
+-- Returns the room that is left after one more message, which is stored with its arrival. So a transaction counts a
+-- capped queue once, and again when it has used up the room that it found.
+create function erelong.take_room(queue erelong.queues) returns numeric language plpgsql as $$
 declare
-    setting text := 'erelong.room_' || queue.id % 1024;
-    known text[] := string_to_array(current_setting(setting, true), ' ');
-    room numeric := case when known[1] = queue.id::text then known[2] end;
+    own_xact bigint := pg_current_xact_id()::text::bigint;
+    room numeric := (
+        select a.room_left from erelong.arrivals a
+        where a.name = take_room.queue.name and a.xact = own_xact and a.room_left is not null
+        order by a.seq desc limit 1
+    );
     taken bigint;
     waitlist bytea;
     blocked record;
 begin
     if room is null or room < 1 then
-        select (select t.pending from erelong.tallies t where t.queue = check_room.queue.id order by t.version desc limit 1)
-            + (select count(*) from erelong.arrivals a where a.name = check_room.queue.name and a.kind in ('create', 'supersede')),
+        select (select t.pending from erelong.tallies t where t.queue = take_room.queue.id order by t.version desc limit 1)
+            + (select count(*) from erelong.arrivals a where a.name = take_room.queue.name and a.kind in ('create', 'supersede')),
             -- The timeouts and occurrences that wait for room come first.
-            (select r.value from erelong.records r where r.key = '\x14'::bytea || convert_to(check_room.queue.name, 'UTF8'))
+            (select r.value from erelong.records r where r.key = '\x14'::bytea || convert_to(take_room.queue.name, 'UTF8'))
         into taken, waitlist;
         if waitlist is not null then
             blocked := erelong.take_signed(waitlist, 0);
@@ -114,5 +118,5 @@ begin
                 queue.name, taken, queue.max_pending));
         end if;
     end if;
-    perform set_config(setting, queue.id || ' ' || room - 1, true);
+    return room - 1;
 end $$;

@@ -36,6 +36,7 @@ declare
     kind text := 'create';
     target bigint;
     holder record;
+    room_left numeric;
     must_lock boolean := on_conflict = 'replace';
 begin
     if (queue_name collate "C" ~ '^[A-Za-z0-9][A-Za-z0-9._-]*$' and length(queue_name) <= 128) is not true then
@@ -97,11 +98,11 @@ begin
     end loop;
 
     if target_queue.max_pending is not null and kind <> 'replace' then
-        perform erelong.check_room(target_queue);
+        room_left := erelong.take_room(target_queue);
     end if;
     insert into erelong.arrivals values (
         queue_name, default, number, kind, queue_id, now, coalesce(target, number), message_key, group_name,
-        visible_after, expiry_micros, is_json, headers, payload
+        visible_after, expiry_micros, is_json, headers, payload, room_left
     );
     id := erelong.message_id(queue_id, coalesce(target, number));
     outcome := case when kind = 'replace' then 'replaced' else 'created' end;

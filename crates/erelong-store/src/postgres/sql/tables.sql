@@ -116,6 +116,8 @@ create table erelong.arrivals (
     is_json boolean,
     headers text,
     payload bytea,
+    -- How many more messages its transaction may send to a capped queue without counting them.
+    room_left numeric,
     -- A completion's token, and the lease that it belongs to.
     token text,
     holder bytea,
