@@ -43,6 +43,7 @@ async fn a_bad_argument_is_refused_by_name_and_nothing_is_stored() {
         ("'mail', '1', after => '1 month'", "after:"),
         ("'mail', '1', after => '3000000 days'", "after:"),
         ("'mail', '1', at => 'infinity'", "at:"),
+        ("'mail', '1', at => '-infinity'", "at:"),
         ("'mail', '1', at => now(), after => '1s'", "`at` and `after`"),
         ("'mail', '1', expires_at => '9999-01-01Z'", "expires_at:"),
         ("'mail', '1', key => ''", "key:"),

@@ -113,7 +113,7 @@ create function erelong.send(
     queue text,
     payload anycompatible,
     after interval default '-100000000 years',
-    at timestamptz default '-infinity',
+    at timestamptz default '4713-01-01 00:00:00+00 BC',
     key text default null,
     headers jsonb default null,
     group_name text default null,
@@ -132,7 +132,8 @@ begin
             case when after is null then 'after' else 'at' end || ': it is null; leave it out to send at once');
     end if;
     after := nullif(after, '-100000000 years');
-    if date_trunc('month', after) <> interval '0' then
+    at := nullif(at, '4713-01-01 00:00:00+00 BC');
+    if isfinite(after) and date_trunc('month', after) <> interval '0' then
         perform erelong.refuse('invalid_request', 'after: months and years differ in length; give days, or use `at`');
     end if;
     if is_json then
@@ -141,7 +142,7 @@ begin
         bytes := payload::bytea;
     end if;
     return (erelong.enqueue(
-        queue, bytes, is_json, nullif(headers, 'null')::text, extract(epoch from nullif(at, '-infinity')) * 1000000,
+        queue, bytes, is_json, nullif(headers, 'null')::text, extract(epoch from at) * 1000000,
         extract(epoch from after) * 1000000, key, group_name, coalesce(on_conflict, 'error'),
         extract(epoch from expires_at) * 1000000
     )).id;
