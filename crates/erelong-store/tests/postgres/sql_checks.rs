@@ -61,6 +61,7 @@ async fn a_bad_argument_is_refused_by_name_and_nothing_is_stored() {
     ];
     let too_large = [
         ("'mail', repeat('1', 1048577)", "payload:"),
+        ("'mail', repeat('[', 500000) || repeat(']', 500000)", "payload:"),
         ("'mail', '1', headers => jsonb_build_object('a', repeat('v', 16384))", "headers:"),
     ];
     for (cases, code) in [(&cases[..], Code::InvalidRequest), (&too_large[..], Code::TooLarge)] {

@@ -76,3 +76,15 @@ async fn the_view_shows_every_message_as_the_api_does() {
     }
     assert!(app.batch_execute("delete from erelong.messages").await.is_err());
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+async fn json_that_is_too_deep_for_postgresql_is_shown_as_bytes() {
+    let database = Database::create();
+    let store = open_manual(database.url()).await;
+    let send = format!(r#"{{"messages": [{{"payload": {}{}}}]}}"#, "[".repeat(500_000), "]".repeat(500_000));
+    let request = erelong_core::json::parse(send.as_bytes()).unwrap();
+    store.run(Command::Send { queue: mail(), request }).await.unwrap();
+
+    assert_eq!(database.sql("select payload is null, length(payload_bytes) from erelong.messages"), "t|1000000");
+}

@@ -80,8 +80,11 @@ begin
     if is_json then
         begin
             perform convert_from(payload, 'UTF8')::json;
-        exception when data_exception then
-            perform erelong.refuse('invalid_request', 'payload: it is not valid JSON; quote text, or give bytea for bytes');
+        exception
+            when data_exception then
+                perform erelong.refuse('invalid_request', 'payload: it is not valid JSON; quote text, or give bytea for bytes');
+            when statement_too_complex then
+                perform erelong.refuse('too_large', 'payload: it is nested too deeply for PostgreSQL; flatten it, or send bytes');
         end;
     end if;
     return payload;

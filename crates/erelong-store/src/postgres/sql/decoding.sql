@@ -55,6 +55,14 @@ begin
     return convert_from(bytes, 'UTF8');
 end $$;
 
+-- Null if it is nested too deeply for PostgreSQL, as one that came through the API may be.
+create function erelong.json_of(bytes bytea) returns json language plpgsql stable strict as $$
+begin
+    return convert_from(bytes, 'UTF8')::json;
+exception when statement_too_complex then
+    return null;
+end $$;
+
 -- Each message of a page, with its status as stored and as of `now`, and where in which chunk its body is.
 create function erelong.states(page bytea, now bigint, max_attempts bigint)
 returns table (

@@ -30,8 +30,8 @@ with moment as materialized (
     where a.kind in ('create', 'supersede')
 )
 select erelong.message_id(m.id, m.seq) as id, m.name as queue, m.status,
-    case when m.is_json then convert_from(m.payload, 'UTF8')::json end as payload,
-    case when not m.is_json then m.payload end as payload_bytes,
+    case when m.is_json then erelong.json_of(m.payload) end as payload,
+    case when not m.is_json or erelong.json_of(m.payload) is null then m.payload end as payload_bytes,
     m.headers, m.key, m.group_name, erelong.instant(m.created_at) as created_at,
     erelong.instant(m.visible_after) as visible_after, erelong.instant(m.expires_at) as expires_at,
     erelong.instant(m.leased_until) as leased_until, erelong.instant(m.finished_at) as finished_at, m.attempts,
