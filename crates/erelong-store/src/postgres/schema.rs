@@ -39,7 +39,9 @@ const VERSION_MIN: i32 = 15;
 pub(super) async fn establish(connection: &Connection) -> Result<String, Fault> {
     let look = "select current_setting('server_version_num')::integer / 10000, current_setting('server_encoding'), \
         exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace where n.nspname = 'erelong'), \
-        exists (select from pg_tables where schemaname = 'erelong' and tablename = 'store')";
+        exists (select from pg_tables where schemaname = 'erelong' and tablename = 'store'), \
+        coalesce(has_schema_privilege(to_regnamespace('erelong')::oid, 'create'), \
+            has_database_privilege(current_database(), 'create'))";
     // Of several servers that start at once, the others wait here and then find the schema.
     let opening = [
         "begin isolation level read committed",
@@ -48,21 +50,23 @@ pub(super) async fn establish(connection: &Connection) -> Result<String, Fault> 
         look,
     ];
     let found = connection.all(&opening.map(Call::statement)).await?.remove(3).remove(0);
-    let (version, encoding, has_tables, has_store): (i32, &str, bool, bool) =
-        (found.get(0), found.get(1), found.get(2), found.get(3));
+    let (version, encoding, has_tables, has_store, may_create): (i32, &str, bool, bool, bool) =
+        (found.get(0), found.get(1), found.get(2), found.get(3), found.get(4));
     if version < VERSION_MIN {
         return Err(Fault::Fatal(format!("it is PostgreSQL {version}; use {VERSION_MIN} or later")));
     }
     if encoding != "UTF8" {
         return Err(Fault::Fatal(format!("its encoding is {encoding}; use a database whose encoding is UTF8")));
     }
-    if !has_tables {
-        connection.script(SCHEMA).await.map_err(|fault| {
-            Fault::Failed(format!(
-                "{fault}; let the role create the schema erelong, or have an administrator run what \
-                 `erelong serve --print-schema` prints"
-            ))
-        })?;
+    if !has_tables && !may_create {
+        let detail = "the role may not create the schema erelong; let it, or have an administrator run what \
+            `erelong serve --print-schema` prints";
+        return Err(Fault::Fatal(detail.into()));
+    } else if !has_tables {
+        connection
+            .script(SCHEMA)
+            .await
+            .map_err(|fault| Fault::Failed(format!("creating the schema failed: {fault}")))?;
     } else if !has_store {
         return Err(foreign());
     }

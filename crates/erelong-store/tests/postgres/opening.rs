@@ -44,6 +44,17 @@ async fn a_role_that_may_create_no_schema_uses_one_that_an_administrator_made_fo
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL; run scripts/test"]
+async fn a_schema_that_fails_for_another_reason_is_not_blamed_on_the_role() {
+    let database = Database::create();
+    database.sql(&format!("alter database {} set default_transaction_read_only = on", database.name()));
+
+    let refusal = refusal(database.url()).await;
+
+    assert!(refusal.contains("read-only") && !refusal.contains("--print-schema"), "{refusal}");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
 async fn another_format_or_program_or_kind_of_clock_is_refused_before_anything_changes() {
     let database = Database::create();
     open_manual(database.url()).await.close().await.unwrap();
