@@ -70,6 +70,7 @@ def test_sagas_and_schedules_are_written_and_read(mcp, erelong_client):
     assert len(mcp.call("get_schedule", name="beat")["next"]) == 5
     erelong_client.advance_clock("1h")
     assert mcp.call("get_queue", queue="beats")["counts"]["ready"] == 1
+    assert mcp.call("pause_schedule", name="beat", paused=True)["next"] == []
     mcp.call("delete_schedule", name="beat")
     assert mcp.call("list_schedules") == {"schedules": []}
 
@@ -83,7 +84,7 @@ def test_the_tools_have_schemas_and_hints_and_the_manual_lists_them(mcp):
     assert all(tools[name].annotations.destructive_hint for name in ["purge_messages", "cancel_message"])
 
     manual = (Path(__file__).parents[2] / "docs/mcp.md").read_text()
-    assert set(re.findall(r"`((?:get|list|put|write|delete|[a-z]+(?=_(?:message|queue)))_\w+)`", manual)) == set(tools)
+    assert set(re.findall(r"`((?:get|list|put|pause|write|delete|[a-z]+(?=_(?:message|queue)))_\w+)`", manual)) == set(tools)
 
 
 def test_no_tool_reaches_a_journal(mcp):

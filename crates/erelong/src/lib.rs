@@ -55,7 +55,7 @@ pub use erelong_core::{
     SagaPhase, SagaWrite, Timeout,
 };
 pub use erelong_core::{Grant, Grants, KeyInfo, NewKey, PrincipalChange, PrincipalInfo, PrincipalPage};
-pub use erelong_core::{Missed, NewSchedule, Overlap, Schedule, SchedulePage, Timing};
+pub use erelong_core::{Missed, NewSchedule, Overlap, Pause, Schedule, SchedulePage, Timing};
 pub use erelong_store::{Backup, BackupSize, ClusterStatus, Findings, NodeStatus, check, check_backup, restore};
 pub use erelong_store::{Clock, LocalOptions, OpenError, Store, Term, TimeSource};
 pub use handle::Erelong;

@@ -1,7 +1,9 @@
 //! Recurring schedules.
 
 use crate::call::{Call, Plain};
-use crate::{Command, Erelong, Error, Name, NewSchedule, Paging, Query, Queue, Result, Schedule, SchedulePage, Timing};
+use crate::{
+    Command, Erelong, Error, Name, NewSchedule, Paging, Pause, Query, Queue, Result, Schedule, SchedulePage, Timing,
+};
 
 /// The schedules of a store. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -32,6 +34,21 @@ impl Schedules {
     /// One page of the schedules, by name.
     pub async fn list(&self, paging: Paging) -> Result<SchedulePage> {
         self.erelong.read(Query::Schedules(paging)).await?.try_into()
+    }
+
+    /// Stops a schedule from sending, and changes nothing else of it.
+    pub fn pause(&self, name: impl AsRef<str>) -> Call<Plain<Schedule>> {
+        self.set_paused(name, true)
+    }
+
+    /// Has a paused schedule go on, without making up for the pause.
+    pub fn resume(&self, name: impl AsRef<str>) -> Call<Plain<Schedule>> {
+        self.set_paused(name, false)
+    }
+
+    fn set_paused(&self, name: impl AsRef<str>, paused: bool) -> Call<Plain<Schedule>> {
+        let command = parse_name(name).map(|name| Command::PauseSchedule { name, request: Pause { paused } });
+        Call::plain(&self.erelong, command, Schedule::try_from)
     }
 
     /// Deletes a schedule, and returns it. The messages that it has sent stay.

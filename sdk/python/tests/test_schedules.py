@@ -29,4 +29,6 @@ def test_a_cron_schedule_keeps_local_time(client, name):
     schedule = client.schedules.get(name)
     assert (schedule.time_zone, schedule.overlap, schedule.payload) == ("Europe/Paris", "skip", b"\xff")
     assert [instant.astimezone(paris).time() for instant in schedule.next] == [time(9)] * 5
+    assert client.schedules.pause(name).next == []
+    assert client.schedules.resume(name).next == schedule.next
     assert client.schedules.put(name, queue=name, payload=1, cron="0 9 * * *", paused=True).next == []

@@ -22,6 +22,16 @@ export class Schedules {
     return messageFromWire(await this.#remote.get(pathOf(name)));
   }
 
+  /** Stops a schedule from sending, and changes nothing else of it. */
+  async pause(name: string, options: WriteOptions = {}): Promise<Schedule> {
+    return messageFromWire(await this.#remote.write("PATCH", pathOf(name), { ...options, paused: true }));
+  }
+
+  /** Has a paused schedule go on, without making up for the pause. */
+  async resume(name: string, options: WriteOptions = {}): Promise<Schedule> {
+    return messageFromWire(await this.#remote.write("PATCH", pathOf(name), { ...options, paused: false }));
+  }
+
   /** Deletes a schedule. The messages that it has sent stay. */
   async delete(name: string, options: WriteOptions = {}): Promise<Schedule> {
     return messageFromWire(await this.#remote.write("DELETE", pathOf(name), options));

@@ -27,4 +27,6 @@ test("a cron schedule keeps local time", async () => {
     schedule.next.map((instant) => instant.toZonedDateTimeISO(timeZone).hour),
     [9, 9, 9, 9, 9],
   );
+  assert.deepEqual((await client.schedules.pause(name)).next, []);
+  assertSameTime((await client.schedules.resume(name)).next[0], schedule.next[0]);
 });

@@ -86,7 +86,7 @@ pub(crate) async fn authorize_command(
         Command::DeleteSaga { id } => on(id, &[Action::Saga]),
         Command::Commit(request) => Audience::Public(Right::ToCommit(&request.operations)),
         Command::PutSchedule { name, request } => Audience::Public(Right::ToSchedule(name, &request.queue)),
-        Command::DeleteSchedule { name } => on(name, &[Action::Schedule]),
+        Command::DeleteSchedule { name } | Command::PauseSchedule { name, .. } => on(name, &[Action::Schedule]),
         Command::ExpireSagas(jobs) | Command::SendOccurrences(jobs) => Audience::CreatorOf(jobs),
         Command::MendDue(_) => Audience::Sweep,
     };

@@ -37,7 +37,7 @@ pub use queue::{Counts, QueueInfo, QueuePage};
 pub use reply::{Count, Done, Reply};
 pub use request::{Chore, Command, Query, Request};
 pub use saga::{Blocked, BlockedFilter, Saga, SagaFilter, SagaPage, SagaPhase, SagaWrite};
-pub use schedule::{Missed, NewSchedule, Overlap, Schedule, SchedulePage};
+pub use schedule::{Missed, NewSchedule, Overlap, Pause, Schedule, SchedulePage};
 pub use selector::{Selector, StatusFilter};
 pub use send::{Body, NewMessage, OnConflict, Outcome, SendReply, SendRequest, Sent};
 pub use settings::{Backoff, BackoffChange, QueueKind, Rate, Settings, SettingsChange};

@@ -6,7 +6,7 @@ use crate::journal::{self, JournalCommand, JournalQuery};
 use crate::rules::{Ticket, Zones};
 use crate::{
     Caller, ClockKind, ClockMove, CommitRequest, Due, DueKey, Horizon, IdempotencyKey, Interval, KeyHash, LeaseRequest,
-    Name, NewSchedule, Paging, PrincipalChange, Purge, QueueId, Redrive, Reschedule, Result, SagaFilter, SagaId,
+    Name, NewSchedule, Paging, Pause, PrincipalChange, Purge, QueueId, Redrive, Reschedule, Result, SagaFilter, SagaId,
     SagaWrite, Selector, SendRequest, SettingsChange, Settlement, SweepCursor, Target, limits,
 };
 
@@ -65,6 +65,8 @@ pub enum Command {
     SendOccurrences(Vec<Due>),
     /// Rewrites or deletes entries that the sweep could not read. Only it may. Replies [`Done`](crate::Done).
     MendDue(Vec<DueKey>),
+    /// Pauses or resumes a schedule, and changes nothing else of it. Replies [`Schedule`](crate::Schedule).
+    PauseSchedule { name: Name, request: Pause },
 }
 
 /// What a step of upkeep looks after.
@@ -102,6 +104,7 @@ impl Command {
             | Self::DeleteQueue { .. }
             | Self::DeleteSaga { .. }
             | Self::DeleteSchedule { .. }
+            | Self::PauseSchedule { .. }
             | Self::MoveClock(_)
             | Self::Initialize(_)
             | Self::Journal(_)

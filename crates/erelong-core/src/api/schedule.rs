@@ -54,6 +54,14 @@ pub struct NewSchedule {
     pub paused: bool,
 }
 
+/// Whether a schedule is to be paused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pause {
+    /// `true` pauses it, and `false` resumes it. Paused time is not made up for.
+    pub paused: bool,
+}
+
 /// A stored schedule.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]

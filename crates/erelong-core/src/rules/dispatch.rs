@@ -99,6 +99,7 @@ async fn run(
         Command::Commit(request) => commit::commit(tables, stamp, who, &request.operations).await?.into(),
         Command::ExpireSagas(due) => sagas::expire(tables, stamp, who, due).await?.into(),
         Command::PutSchedule { name, request } => schedules::put(tables, now, zones, who, name, request).await?.into(),
+        Command::PauseSchedule { name, request } => schedules::pause(tables, now, name, request.paused).await?.into(),
         Command::DeleteSchedule { name } => schedules::delete(tables, name).await?.into(),
         Command::SendOccurrences(due) => schedules::occur(tables, stamp, zones, who, due).await?.into(),
         Command::MendDue(keys) => alarms::mend(tables, keys).await?.into(),

@@ -3,8 +3,8 @@
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use erelong_core::{
-    Blocked, Command, Error, Group, Interval, Missed, Name, NewMessage, NewSchedule, Overlap, Payload, Query, Schedule,
-    SchedulePage, Time, Timing,
+    Blocked, Command, Error, Group, Interval, Missed, Name, NewMessage, NewSchedule, Overlap, Pause, Payload, Query,
+    Schedule, SchedulePage, Time, Timing,
 };
 use jiff::ZonedDateTime;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
@@ -149,8 +149,7 @@ pub async fn run(Args { action, connection }: Args) -> Result<()> {
 }
 
 async fn set_paused(client: &Client, name: Name, paused: bool) -> Result<Schedule, Error> {
-    let Schedule { name, definition, .. } = client.read::<Schedule>(Query::Schedule { name }).await?;
-    client.execute(Command::PutSchedule { name, request: definition.paused(paused).into() }).await
+    client.execute(Command::PauseSchedule { name, request: Pause { paused } }).await
 }
 
 async fn list(client: &Client, pages: Pages, json: bool) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The routes of schedules.
 
-use erelong_core::{Command, NewSchedule, Paging, Query, Schedule, SchedulePage};
+use erelong_core::{Command, NewSchedule, Paging, Pause, Query, Schedule, SchedulePage};
 
 use super::route::{Route, route};
 
@@ -16,6 +16,10 @@ pub fn routes() -> Vec<Route> {
             .needs("`schedule:` on the name, and `send:` on the queue")
             .body::<NewSchedule>()
             .write::<Schedule>(|call| Ok(Command::PutSchedule { name: call.path("name")?, request: call.json()? })),
+        route("PATCH /v1/schedules/{name}", "pause_schedule", "Pause or resume a schedule")
+            .needs("`schedule:` on the name")
+            .body::<Pause>()
+            .write::<Schedule>(|call| Ok(Command::PauseSchedule { name: call.path("name")?, request: call.json()? })),
         route("DELETE /v1/schedules/{name}", "delete_schedule", "Delete a schedule")
             .needs("`schedule:` on the name")
             .write::<Schedule>(|call| Ok(Command::DeleteSchedule { name: call.path("name")? })),

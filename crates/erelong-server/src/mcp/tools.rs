@@ -2,9 +2,9 @@
 
 use erelong_core::{
     BlockedFilter, Command, Count, Error, Interval, Key, LeaseRequest, Leased, Message, MessageId, MessagePage, Name,
-    NewMessage, NewSchedule, Paging, Purge, Query, QueueInfo, QueuePage, Redrive, Reschedule, Result, Saga, SagaFilter,
-    SagaId, SagaPage, SagaPhase, SagaWrite, Schedule, SchedulePage, Selector, SendReply, SendRequest, SettingsChange,
-    Settled, Settlement, Target,
+    NewMessage, NewSchedule, Paging, Pause, Purge, Query, QueueInfo, QueuePage, Redrive, Reschedule, Result, Saga,
+    SagaFilter, SagaId, SagaPage, SagaPhase, SagaWrite, Schedule, SchedulePage, Selector, SendReply, SendRequest,
+    SettingsChange, Settled, Settlement, Target,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -243,8 +243,14 @@ fn schedules() -> Vec<Tool> {
             "put_schedule",
             Destructive,
             "Creates a schedule, or replaces the whole of one. It sends a message by `cron` in a `time_zone`, or \
-             `every` so long. `paused` stops it for now.",
+             `every` so long.",
             |OneSchedule { name }, request| Ok(Command::PutSchedule { name, request: Box::new(request) }),
+        ),
+        Tool::write::<OneSchedule, Pause, Schedule>(
+            "pause_schedule",
+            Destructive,
+            "Pauses or resumes a schedule, and changes nothing else of it. The runs of a pause are never sent.",
+            |OneSchedule { name }, request| Ok(Command::PauseSchedule { name, request }),
         ),
         Tool::write::<OneSchedule, Nothing, Schedule>(
             "delete_schedule",

@@ -83,6 +83,9 @@ impl Route {
             Command::PutSchedule { name, request } => {
                 Self::new::<Schedule>(Method::PUT, path::schedule(name)).json(request)
             }
+            Command::PauseSchedule { name, request } => {
+                Self::new::<Schedule>(Method::PATCH, path::schedule(name)).json(request)
+            }
             Command::DeleteSchedule { name } => Ok(Self::new::<Schedule>(Method::DELETE, path::schedule(name))),
             Command::ExpireSagas(_)
             | Command::Ingest { .. }

@@ -14,5 +14,5 @@ pub(super) use head::{Head, key, store};
 pub(crate) use line::Line;
 pub(super) use occur::occur;
 pub(super) use read::{list, show};
-pub(super) use write::{delete, put};
+pub(super) use write::{delete, pause, put};
 pub(crate) use zones::Zones;

@@ -1,4 +1,4 @@
-//! Putting and deleting schedules.
+//! Putting, pausing and deleting schedules.
 
 use super::calendar::Calendars;
 use super::read::{self, TICK};
@@ -58,6 +58,25 @@ fn with_start(timing: &Timing, old: Option<&Head>, now: Time) -> Result<Timing> 
         Some(kept @ Timing::Every { interval: before, .. }) if *before == interval => Ok(kept.clone()),
         _ => Ok(Timing::every_from(interval, now.checked_add(interval).map_err(|error| error.in_field("every"))?)),
     }
+}
+
+pub(in crate::rules) async fn pause(
+    tables: &mut impl Tables,
+    now: Time,
+    name: &Name,
+    paused: bool,
+) -> Result<Schedule> {
+    let old = read::find(tables, name).await?;
+    if old.paused != paused {
+        // The request carries no zone's rules, so a resumed schedule is due at once and its job sets its alarm.
+        let mut new = old.moved(if paused { Place::Off } else { Place::Behind { at: now } });
+        (new.paused, new.since, new.alarm.deadline) = (paused, now, now);
+        let mut ledger = Ledger::default();
+        store(&mut ledger, name, Some(&old), Some(&new));
+        ledger.write(tables).await?;
+    }
+    // Its `next` follows this build's zones, which is harmless since no rule decides by a reply.
+    read::show(tables, now, name).await
 }
 
 pub(in crate::rules) async fn delete(tables: &mut impl Tables, name: &Name) -> Result<Schedule> {

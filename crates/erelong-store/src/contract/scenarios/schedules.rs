@@ -60,6 +60,21 @@ scenarios!(
         assert_eq!(world.occurrences(), [start + minutes(16)]);
     }
 
+    fn pausing_and_resuming_keep_the_beat_and_the_creator(world: &World) {
+        let operator = world.as_principal("operator", &["schedule:*"]);
+        let put = world.put_schedule("tick", json!({"cron": "0 * * * *", "time_zone": "Asia/Tokyo", "missed": "all"}));
+        assert_eq!(operator.pause_schedule("tick", false), Ok(put.clone()));
+
+        assert_eq!(operator.pause_schedule("tick", true).unwrap().next, []);
+        world.pass(hours(2));
+        let resumed = operator.pause_schedule("tick", false).unwrap();
+        world.pass(hours(1));
+
+        assert_eq!((resumed.definition, resumed.creator, resumed.next[0]), (put.definition, put.creator, put.next[2]));
+        assert_eq!(world.occurrences(), [put.next[2]]);
+        assert_eq!(refusal(operator.pause_schedule("other", true)), Code::NotFound);
+    }
+
     fn a_deleted_schedule_sends_no_more_and_leaves_its_messages(world: &World) {
         let large = "x".repeat(limits::PAYLOAD_BYTES_MAX - 2);
         let put = world.put_schedule("tick", json!({"every": "1m", "payload": large}));

@@ -1,6 +1,6 @@
 //! Schedules.
 
-use erelong_core::{Command, Paging, Query, Result, Schedule, SchedulePage, Time};
+use erelong_core::{Command, Paging, Pause, Query, Result, Schedule, SchedulePage, Time};
 use serde_json::{Value, json};
 
 use super::{World, body};
@@ -31,6 +31,11 @@ impl World {
     /// Reads a schedule.
     pub fn try_schedule(&self, name: &str) -> Result<Schedule> {
         self.read(Query::Schedule { name: name.parse()? })
+    }
+
+    /// Pauses or resumes a schedule.
+    pub fn pause_schedule(&self, name: &str, paused: bool) -> Result<Schedule> {
+        self.execute(Command::PauseSchedule { name: name.parse()?, request: Pause { paused } })
     }
 
     /// Deletes a schedule.

@@ -153,6 +153,7 @@ pub fn commands(creator: Actor, fence: Fence) -> Vec<(Command, &'static str)> {
             C::ExpireSagas(vec![due(creator), due(value(json!(1000)))]) => "",
         ]
         C::PutSchedule { .. } => [put_schedule() => PLAN]
+        C::PauseSchedule { .. } => [C::PauseSchedule { name: daily(), request: value(json!({"paused": true})) } => SCHEDULE]
         C::DeleteSchedule { .. } => [C::DeleteSchedule { name: daily() } => SCHEDULE]
         C::SendOccurrences(_) => [
             C::SendOccurrences(vec![due(creator)]) => "creator",

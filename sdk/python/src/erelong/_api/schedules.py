@@ -24,6 +24,14 @@ class AsyncSchedules:
         """The schedule with this name."""
         return await self._remote.get(_path(name), Schedule)
 
+    async def pause(self, name: str, *, idempotency_key: str | None = None) -> Schedule:
+        """Stops a schedule from sending, and changes nothing else of it."""
+        return await self._remote.write("PATCH", _path(name), Schedule, {"paused": True}, idempotency_key)
+
+    async def resume(self, name: str, *, idempotency_key: str | None = None) -> Schedule:
+        """Has a paused schedule go on, without making up for the pause."""
+        return await self._remote.write("PATCH", _path(name), Schedule, {"paused": False}, idempotency_key)
+
     async def delete(self, name: str, *, idempotency_key: str | None = None) -> Schedule:
         """Deletes a schedule. The messages that it has sent stay."""
         return await self._remote.write("DELETE", _path(name), Schedule, None, idempotency_key)

@@ -91,6 +91,8 @@ class Schedules(_Handle[AsyncSchedules]):
 
     put = blocking(AsyncSchedules.put)
     get = blocking(AsyncSchedules.get)
+    pause = blocking(AsyncSchedules.pause)
+    resume = blocking(AsyncSchedules.resume)
     delete = blocking(AsyncSchedules.delete)
     list = iterating(AsyncSchedules.list)
 
