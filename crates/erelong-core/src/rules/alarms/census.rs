@@ -18,12 +18,14 @@ pub(super) struct Change([i64; 4]);
 impl Change {
     pub fn follow(&mut self, old: Option<&Entry>, new: Option<&Entry>) {
         for (entry, step) in [(old, -1), (new, 1)] {
-            if let Some(entry) = entry
-                && let Some(reason) = entry.alarm.blocked()
-            {
-                let first = if matches!(entry.subject, Subject::Schedule(_)) { SCHEDULES } else { 0 };
-                self.0[first + reason as usize] += step;
-            }
+            entry.inspect(|entry| self.add(&entry.subject, entry.alarm.blocked(), step));
+        }
+    }
+
+    pub fn add(&mut self, subject: &Subject, blocked: Option<Blocked>, step: i64) {
+        if let Some(reason) = blocked {
+            let first = if matches!(subject, Subject::Schedule(_)) { SCHEDULES } else { 0 };
+            self.0[first + reason as usize] += step;
         }
     }
 

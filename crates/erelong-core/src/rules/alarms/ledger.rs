@@ -4,7 +4,7 @@ use super::parts::{Kind, Part};
 use super::waitlist::Movements;
 use super::{Entry, census};
 use crate::tables::{RecordKey, Tables};
-use crate::{Result, Subject};
+use crate::{Blocked, Result, Subject};
 
 #[derive(Default)]
 pub(in crate::rules) struct Ledger {
@@ -32,6 +32,14 @@ impl Ledger {
         if old.is_apart() && !new.is_some_and(Part::is_apart) {
             self.set(kind.key(subject), None);
         }
+    }
+
+    /// Deletes a head that cannot be decoded, with its parts. Its entry in an index goes when that is next looked at.
+    pub fn erase_unreadable(&mut self, head: RecordKey, subject: &Subject, blocked: Option<Blocked>) {
+        for key in [head, Kind::State.key(subject), Kind::Message.key(subject)] {
+            self.set(key, None);
+        }
+        self.census.add(subject, blocked, -1);
     }
 
     /// Sets, changes or clears one holder's alarm.

@@ -46,6 +46,10 @@ impl Armed {
 }
 
 impl Head {
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        postcard::from_bytes_exact(bytes).ok()
+    }
+
     pub fn armed(&self) -> Option<&Armed> {
         if let Stage::Waiting(armed) = &self.stage { armed.as_ref() } else { None }
     }
@@ -105,10 +109,10 @@ impl Head {
         Self { creator_name: self.creator_name.clone(), state: self.state.clone(), stage, ..*self }
     }
 
-    /// An upper bound on its bytes in a reply.
-    pub fn wire_bytes_max(&self, id: &SagaId) -> usize {
+    /// An upper bound on a saga's bytes in a reply, with or without a head.
+    pub fn wire_bytes_max(head: Option<&Self>, id: &SagaId) -> usize {
         const ENVELOPE_BYTES: usize = 640;
-        let message = self.alarm().map_or(0, |alarm| alarm.message.len());
-        ENVELOPE_BYTES + 2 * id.as_str().len() + self.state.len() + message
+        let message = head.and_then(Self::alarm).map_or(0, |alarm| alarm.message.len());
+        ENVELOPE_BYTES + 2 * id.as_str().len() + head.map_or(0, |head| head.state.len()) + message
     }
 }

@@ -1,7 +1,10 @@
 //! Where a saga's head is.
 
+use bytes::Bytes;
+
 use super::head::Head;
-use crate::tables::{self, Family, ReadTables, RecordKey};
+use super::read::damaged;
+use crate::tables::{Family, ReadTables, RecordKey};
 use crate::{Blocked, Result, SagaId, SagaPhase};
 
 /// Heads are filed by what a list can ask for, so a list needs no index and reads no others.
@@ -45,17 +48,24 @@ impl Shelf {
     }
 }
 
-/// The head of each of `ids`, on whichever shelf it is.
+/// The head of each of `ids`.
 pub(super) async fn find(tables: &mut impl ReadTables, ids: &[&SagaId]) -> Result<Vec<Option<Head>>> {
+    let found = locate(tables, ids).await?.into_iter().zip(ids);
+    found.map(|(it, id)| it.map(|(_, bytes)| Head::decode(&bytes).ok_or_else(|| damaged(id))).transpose()).collect()
+}
+
+/// The record of each of `ids`, on whichever shelf it is.
+pub(super) async fn locate(tables: &mut impl ReadTables, ids: &[&SagaId]) -> Result<Vec<Option<(Shelf, Bytes)>>> {
     let keys: Vec<_> = ids.iter().map(|id| Shelf::Waiting.key(id)).collect();
-    let mut found = tables.records_at(&keys).await?;
+    let waiting = tables.records_at(&keys).await?.into_iter();
+    let mut found: Vec<_> = waiting.map(|bytes| Some((Shelf::Waiting, bytes?))).collect();
 
     let others = &Shelf::ALL[1..];
-    let missing = ids.iter().zip(&found).filter(|(_, bytes)| bytes.is_none());
+    let missing = ids.iter().zip(&found).filter(|(_, record)| record.is_none());
     let keys: Vec<_> = missing.flat_map(|(id, _)| others.iter().map(move |shelf| shelf.key(id))).collect();
     let elsewhere = tables.records_at(&keys).await?;
-    for (bytes, places) in found.iter_mut().filter(|bytes| bytes.is_none()).zip(elsewhere.chunks(others.len())) {
-        *bytes = places.iter().flatten().next().cloned();
+    for (record, places) in found.iter_mut().filter(|record| record.is_none()).zip(elsewhere.chunks(others.len())) {
+        *record = others.iter().zip(places).find_map(|(&shelf, bytes)| Some((shelf, bytes.clone()?)));
     }
-    found.into_iter().map(|bytes| bytes.map(|bytes| tables::decode(Family::Saga, &bytes)).transpose()).collect()
+    Ok(found)
 }

@@ -35,7 +35,7 @@ pub(in crate::rules) async fn remove_old(tables: &mut impl Tables, stamp: Stamp)
     let keys: Vec<_> = sagas.iter().map(|(shelf, id)| shelf.key(id)).collect();
     for ((_, id), bytes) in sagas.iter().zip(tables.records_at(&keys).await?) {
         // It may have been deleted, and another have finished under its id since.
-        let head = bytes.and_then(|bytes| postcard::from_bytes::<Head>(&bytes).ok());
+        let head = bytes.and_then(|bytes| Head::decode(&bytes));
         if head.as_ref().and_then(Head::finished_at).is_some_and(|at| at + SAGA_LIFE <= stamp.now) {
             store(&mut ledger, id, head.as_ref(), None);
         }

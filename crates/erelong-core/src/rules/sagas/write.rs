@@ -27,9 +27,14 @@ pub(in crate::rules) async fn write(
 }
 
 pub(in crate::rules) async fn delete(tables: &mut impl Tables, id: &SagaId) -> Result<Saga> {
-    let (head, saga) = read::load(tables, id).await?;
+    let (shelf, bytes) = keys::locate(tables, &[id]).await?.pop().flatten().ok_or_else(|| not_found(id))?;
+    let record = (shelf, Head::decode(&bytes));
+    let saga = read::salvage(tables, &[(id, &record)]).await?.remove(0);
     let mut ledger = Ledger::default();
-    store(&mut ledger, id, Some(&head), None);
+    match record {
+        (_, Some(head)) => store(&mut ledger, id, Some(&head), None),
+        (_, None) => ledger.erase_unreadable(shelf.key(id), &Subject::Saga(id.clone()), shelf.blocked()),
+    }
     ledger.write(tables).await?;
     Ok(saga)
 }
@@ -73,7 +78,7 @@ impl<'a> Steps<'a> {
         };
         let new = Head { revision: write.revision + 1, creator, creator_name, state, stage };
         store(&mut self.ledger, id, old.as_ref(), Some(&new));
-        let bytes = new.wire_bytes_max(id);
+        let bytes = Head::wire_bytes_max(Some(&new), id);
         self.new.push((id, new));
         Ok(bytes)
     }

@@ -6,7 +6,7 @@ use super::{Head, Zones, key, store};
 use crate::access::Identity;
 use crate::rules::alarms::parts::Kind;
 use crate::rules::alarms::{Alarm, Ledger, Place};
-use crate::tables::{self, Tables};
+use crate::tables::Tables;
 use crate::{Blocked, Error, Name, NewSchedule, Result, Schedule, Subject, Time, Timing};
 
 pub(in crate::rules) async fn put(
@@ -17,7 +17,12 @@ pub(in crate::rules) async fn put(
     name: &Name,
     request: &NewSchedule,
 ) -> Result<Schedule> {
-    let old: Option<Head> = tables::load(tables, &key(name)).await?;
+    let mut ledger = Ledger::default();
+    let old =
+        tables.record(&key(name)).await?.map(|bytes| read::decode(name, &bytes)).transpose().unwrap_or_else(|_| {
+            ledger.erase_unreadable(key(name), &Subject::Schedule(name.clone()), None);
+            None
+        });
     let timing = with_start(&request.timing, old.as_ref(), now)?;
     let never = || Error::invalid("the schedule would never run, since time ends with the year 9998; start it sooner");
     let calendar = Calendars::new(zones).of(&timing).filter(|calendar| calendar.after(now).is_some());
@@ -29,7 +34,6 @@ pub(in crate::rules) async fn put(
         (None, Timing::Every { start, .. }) if *start == Some(now) => now.saturating_sub(TICK),
         (None, _) => now,
     };
-    let mut ledger = Ledger::default();
     let json = serde_json::to_vec(&request.message).expect("a message has a JSON form");
     let message = ledger.part(Kind::Message, &Subject::Schedule(name.clone()), &json);
     let NewSchedule { missed, overlap, paused, .. } = *request;

@@ -1,6 +1,7 @@
 //! What the contract suite cannot see from outside: the rows themselves.
 
 mod audits;
+mod damage;
 mod footprint;
 mod groups;
 mod leasing;

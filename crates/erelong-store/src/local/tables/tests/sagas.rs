@@ -1,6 +1,6 @@
-//! The rows of sagas: how many a step touches, that none is left behind, and what damage does.
+//! The rows of sagas: how many a step touches, and that none is left behind.
 
-use erelong_core::tables::{Family, RecordKey, Tables};
+use erelong_core::tables::Family;
 use erelong_core::{
     Actor, Caller, Chore, Code, Command, DuePage, Fired, Firing, Interval, Query, Request, SweepCursor, Time, json,
     rules,
@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::{Applied, Rig, run};
 
-const SECOND: Interval = Interval::from_secs(1);
+pub(super) const SECOND: Interval = Interval::from_secs(1);
 
-fn timeout(payload: &str) -> Value {
+pub(super) fn timeout(payload: &str) -> Value {
     json!({"queue": "q", "after": "1s", "payload": payload})
 }
 
@@ -29,7 +29,7 @@ impl Rig {
         if let Ok(Applied::Done(reply)) = applied { reply } else { panic!("{applied:?}") }
     }
 
-    fn due(&mut self) -> DuePage {
+    pub(super) fn due(&mut self) -> DuePage {
         let query = Query::Due { cursor: SweepCursor::starting_at(Time::MIN), limit: 1000 };
         run(rules::read(&mut self.tables, self.stamp.now, &Caller::Sweep, &query)).unwrap().try_into().unwrap()
     }
@@ -39,20 +39,15 @@ impl Rig {
         Fired::try_from(self.apply_as(Caller::Creator(Actor::OWNER), command)).unwrap().outcomes
     }
 
-    fn spoil(&mut self, key: &RecordKey, value: Option<&[u8]>) {
-        run(self.tables.set_record(key, value)).unwrap();
-        self.tables.source.keep();
-    }
-
     /// Runs `chore` for as long as its timeline has something due.
-    fn work_off(&mut self, family: Family, chore: Chore) {
+    pub(super) fn work_off(&mut self, family: Family, chore: Chore) {
         while self.tables.source.timeline_start(family).unwrap().is_some_and(|due| due <= self.stamp.now) {
             self.apply(Command::Upkeep(chore)).unwrap();
         }
     }
 
     /// The family of each row that belongs to sagas.
-    fn saga_rows(&mut self) -> Vec<u8> {
+    pub(super) fn saga_rows(&mut self) -> Vec<u8> {
         let families = self.rows().into_keys().filter(|(_, key)| key[0] == b'R').map(|(_, key)| key[1]);
         families.filter(|family| (16..32).contains(family)).collect()
     }
@@ -66,41 +61,6 @@ fn a_step_does_not_rewrite_the_large_parts_that_it_keeps() {
     rig.commit();
     rig.step("order", json!({"revision": 1})).unwrap();
     assert!(rig.tables.source.size() < 200, "{} bytes", rig.tables.source.size());
-}
-
-#[test]
-fn undecodable_entries_are_reported_and_mended_while_the_others_expire() {
-    let mut rig = Rig::new();
-    for id in ["a", "b", "c"] {
-        rig.step(id, json!({"revision": 0, "timeout": timeout(id)})).unwrap();
-    }
-    rig.stamp.now = rig.stamp.now + SECOND;
-    rig.spoil(&RecordKey::timed(Family::Due, rig.stamp.now, b"b"), Some(&[0xFF]));
-    rig.spoil(&RecordKey::timed(Family::Due, rig.stamp.now, b"b\xFF"), Some(&[1, 0]));
-
-    let unreadable = rig.due().unreadable;
-    assert_eq!(unreadable.iter().map(|key| &key.id[..]).collect::<Vec<_>>(), [&b"b"[..], b"b\xFF"]);
-    assert_eq!(rig.expire(), [Firing::TimedOut; 2]);
-
-    rig.apply_as(Caller::Sweep, Command::MendDue(unreadable));
-    assert_eq!(rig.expire(), [Firing::TimedOut]);
-    assert_eq!(rig.tables.source.timeline_start(Family::Due), Ok(None));
-    assert_eq!(rig.lease(10).messages.len(), 3);
-}
-
-#[test]
-fn an_entry_whose_saga_is_lost_or_damaged_is_swept_only_once() {
-    let mut rig = Rig::new();
-    for id in ["damaged", "lost", "partly lost", "sound"] {
-        rig.step(id, json!({"revision": 0, "timeout": timeout(&id.repeat(200))})).unwrap();
-    }
-    rig.stamp.now = rig.stamp.now + SECOND;
-    rig.spoil(&RecordKey::new(Family::Saga, &[b"\0damaged"]), Some(&[0xFF]));
-    rig.spoil(&RecordKey::new(Family::Saga, &[b"\0lost"]), None);
-    rig.spoil(&RecordKey::new(Family::Part, &[b"partly lost\0\x01"]), None);
-
-    assert_eq!(rig.expire(), [Firing::Unreadable, Firing::Unchanged, Firing::Unreadable, Firing::TimedOut]);
-    assert_eq!(rig.tables.source.timeline_start(Family::Due), Ok(None));
 }
 
 #[test]
