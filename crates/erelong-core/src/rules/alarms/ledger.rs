@@ -9,7 +9,7 @@ use crate::{Blocked, Result, Subject};
 #[derive(Default)]
 pub(in crate::rules) struct Ledger {
     writes: Vec<(RecordKey, Option<Vec<u8>>)>,
-    movements: Movements,
+    pub(super) movements: Movements,
     census: census::Change,
 }
 

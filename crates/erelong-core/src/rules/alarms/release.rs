@@ -34,7 +34,7 @@ pub(in crate::rules) async fn release(tables: &mut impl Tables, stamp: Stamp) ->
 }
 
 /// Releases the longest overdue, as many as the queue has room for.
-async fn release_for_room(tables: &mut impl Tables, stamp: Stamp, queue: &Name, limit: usize) -> Result<()> {
+pub(super) async fn release_for_room(tables: &mut impl Tables, stamp: Stamp, queue: &Name, limit: usize) -> Result<()> {
     let mut list = Waitlist::load(tables, queue).await?;
     let limit = list.releasable(tables, queue).await?.min(limit as u64) as usize;
     if limit == 0 {

@@ -7,7 +7,7 @@ use std::collections::btree_map::Entry;
 use foldhash::{HashSet, HashSetExt};
 
 use super::parts::{self, Kind};
-use super::{Alarm, Holder, Ledger, Place, keys, sweep, waitlist};
+use super::{Alarm, Holder, Ledger, Place, keys, release, sweep, waitlist};
 use crate::access::{Action, Identity};
 use crate::rules::{Stamp, messages};
 use crate::tables::Tables;
@@ -157,7 +157,12 @@ impl<'a> Volley<'a> {
     }
 
     pub async fn finish(self, tables: &mut impl Tables) -> Result<Fired> {
+        let departures = self.ledger.movements.departures();
         self.ledger.write(tables).await?;
+        // Room that they left unused is passed on here, so that an empty due index means that nothing is left to send.
+        for (queue, count) in departures {
+            release::release_for_room(tables, self.stamp, &queue, count).await?;
+        }
         Ok(Fired { outcomes: self.outcomes })
     }
 }

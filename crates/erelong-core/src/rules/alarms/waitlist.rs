@@ -90,6 +90,12 @@ impl Movements {
         }
     }
 
+    /// How many alarms that were released for room in each queue have left.
+    pub fn departures(&self) -> Vec<(Name, usize)> {
+        let departed = self.0.iter().filter(|(_, change)| change.released < 0);
+        departed.map(|(queue, change)| (queue.clone(), change.released.unsigned_abs() as usize)).collect()
+    }
+
     fn count(&mut self, alarm: &Alarm, step: i64) -> Option<&mut Waitlist> {
         let (blocked, released) = match alarm.place {
             Place::Blocked(Blocked::QueueFull) => (step, 0),

@@ -2,12 +2,12 @@
 
 use erelong_core::tables::Family;
 use erelong_core::{
-    Actor, Caller, Chore, Code, Command, DuePage, Fired, Firing, Interval, Query, Request, SweepCursor, Time, json,
-    rules,
+    Actor, Blocked, Caller, Chore, Code, Command, DuePage, Fired, Firing, Interval, KeyHash, Name, PrincipalChange,
+    Query, Request, SweepCursor, Time, json, rules,
 };
 use serde_json::{Value, json};
 
-use super::{Applied, Rig, run};
+use super::{Applied, Rig, message, run};
 
 pub(super) const SECOND: Interval = Interval::from_secs(1);
 
@@ -35,8 +35,9 @@ impl Rig {
     }
 
     pub(super) fn expire(&mut self) -> Vec<Firing> {
-        let command = Command::ExpireSagas(self.due().due);
-        Fired::try_from(self.apply_as(Caller::Creator(Actor::OWNER), command)).unwrap().outcomes
+        let due = self.due().due;
+        let creator = due.first().map_or(Actor::OWNER, |job| job.creator);
+        Fired::try_from(self.apply_as(Caller::Creator(creator), Command::ExpireSagas(due))).unwrap().outcomes
     }
 
     /// Runs `chore` for as long as its timeline has something due.
@@ -61,6 +62,33 @@ fn a_step_does_not_rewrite_the_large_parts_that_it_keeps() {
     rig.commit();
     rig.step("order", json!({"revision": 1})).unwrap();
     assert!(rig.tables.source.size() < 200, "{} bytes", rig.tables.source.size());
+}
+
+#[test]
+fn room_that_a_released_saga_cannot_use_goes_to_the_next_in_the_same_commit() {
+    let mut rig = Rig::new();
+    let (clerk, key) = ("clerk".parse::<Name>().unwrap(), KeyHash::of("key"));
+    let change = |change| Command::Principal { name: clerk.clone(), change };
+    let grants = json::parse(br#"{"grants": ["saga:*", "send:q"]}"#).unwrap();
+    rig.apply(change(PrincipalChange::Put(grants))).unwrap();
+    rig.apply(change(PrincipalChange::AddKey(key))).unwrap();
+    let cap = json::parse(br#"{"max_pending": 1}"#).unwrap();
+    rig.apply(Command::Configure { queue: "q".parse().unwrap(), request: cap }).unwrap();
+    rig.send(vec![message(1)]).unwrap();
+    for id in ["a", "b"] {
+        let request = json::parse(json!({"revision": 0, "timeout": timeout(id)}).to_string().as_bytes()).unwrap();
+        rig.apply_as(Caller::Key(key), Command::WriteSaga { id: id.parse().unwrap(), request });
+    }
+    rig.stamp.now = rig.stamp.now + SECOND;
+    assert_eq!(rig.expire(), [Firing::Blocked(Blocked::QueueFull); 2]);
+    rig.lease(1);
+    rig.work_off(Family::Recheck, Chore::Blocked);
+
+    rig.apply(change(PrincipalChange::Delete)).unwrap();
+
+    for _ in ["a", "b"] {
+        assert_eq!(rig.expire(), [Firing::Blocked(Blocked::CreatorForbidden)]);
+    }
 }
 
 #[test]
