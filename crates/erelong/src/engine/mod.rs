@@ -32,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::gate::Gate;
 use crate::telemetry::spans;
-use crate::{Code, Command, Error, Query, Reply, Result, Store, Time};
+use crate::{ClockMove, Code, Command, Error, Interval, Query, Reply, Result, Store, Time};
 
 /// How long a move of the clock waits for what is due while none of it makes progress.
 const STALL_MAX: Duration = Duration::from_secs(30);
@@ -84,6 +84,16 @@ impl Engine {
     }
 
     async fn move_clock(&self, request: Request) -> Result<Reply> {
+        // A saga that was just released is due as of now, and going back would hide it though its deadline has passed.
+        if let Command::MoveClock(ClockMove::Set(_)) = request.command() {
+            let stand_still = Command::MoveClock(ClockMove::Advance(Interval::ZERO));
+            // Whatever refuses this refuses the move too, except jobs that are stuck, which must not pin the clock.
+            _ = self.move_and_settle(Request::new(*request.caller(), stand_still, None)?).await;
+        }
+        self.move_and_settle(request).await
+    }
+
+    async fn move_and_settle(&self, request: Request) -> Result<Reply> {
         let reply = self.shared.store.execute(request).await?;
         self.wait_until_none_is_due().await.map_err(|cause| {
             Code::UnknownOutcome

@@ -30,6 +30,22 @@ async fn a_typed_saga_is_stepped_by_compare_and_set_and_times_out() {
 }
 
 #[tokio::test]
+async fn a_saga_whose_block_has_just_been_lifted_times_out_though_the_clock_is_set_back() {
+    let site = Site::manual().await;
+    let sagas = site.erelong.sagas::<()>();
+    site.jobs.configure().max_pending(1).await.unwrap();
+    site.fill(1).await;
+    sagas.start("order", &()).timeout(site.jobs.timeout(&1).unwrap().after(HOUR)).await.unwrap();
+    let deadline = site.erelong.advance_clock(HOUR).await.unwrap();
+    site.erelong.advance_clock(HOUR).await.unwrap();
+
+    site.jobs.lease(1).await.unwrap();
+    site.erelong.set_clock(deadline).await.unwrap();
+
+    assert_eq!(sagas.get("order").await.unwrap().phase, SagaPhase::TimedOut);
+}
+
+#[tokio::test]
 async fn a_saga_of_another_type_can_be_listed_and_deleted_but_not_read() {
     let site = Site::manual().await;
     site.erelong.sagas::<String>().start("note", &"text".into()).await.unwrap();
