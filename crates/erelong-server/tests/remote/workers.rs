@@ -1,17 +1,20 @@
 //! A worker on a server that comes and goes.
 
-use erelong::{CancellationToken, Code, Erelong, Failure, RemoteOptions};
+use std::time::Duration;
+
+use erelong::{CancellationToken, Code, Erelong, Failure, RemoteOptions, Status};
 use tokio::sync::mpsc;
 use tokio::task::block_in_place;
 
+use crate::proxy::Action;
 use crate::support::Server;
-use crate::{eventually, jobs_of, patient, soon};
+use crate::{Site, eventually, jobs_of, patient, soon};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_worker_rides_out_a_restart_and_settles_what_it_held() {
     let mut server = Server::manual();
     // With no retries in the client, the worker has to do its own.
-    let options = RemoteOptions { retry_deadline: std::time::Duration::ZERO, ..patient() };
+    let options = RemoteOptions { retry_deadline: Duration::ZERO, ..patient() };
     let jobs = Erelong::connect_with(server.url(), server.key(), options).unwrap().queue::<u64>("jobs").unwrap();
     jobs.send(&1).await.unwrap();
     let (stop, killed) = (CancellationToken::new(), CancellationToken::new());
@@ -40,6 +43,28 @@ async fn a_worker_rides_out_a_restart_and_settles_what_it_held() {
     eventually(async || jobs.info().await.unwrap().counts.completed == 3).await;
     stop.cancel();
     assert_eq!(soon(worker).await.unwrap().unwrap().completed, 3);
+}
+
+#[tokio::test]
+async fn a_stop_hears_out_a_waiting_lease_and_gives_back_what_it_brings() {
+    let (stop, gate) = (CancellationToken::new(), CancellationToken::new());
+    let held = gate.clone();
+    // The first lease finds nothing, so the second waits.
+    let plan = move |number| if number == 1 { Action::Hold(held.clone()) } else { Action::Forward };
+    let site = Site::with(patient(), plan).await;
+    let worker = site.jobs.worker(|_| async { Ok(()) }).lease(Duration::from_secs(60));
+    let worker = tokio::spawn(worker.until(stop.clone().cancelled_owned()).run());
+    eventually(async || site.proxy.requests().len() == 2).await;
+    let sent = jobs_of(&site.server).send(&1).await.unwrap();
+
+    stop.cancel();
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    gate.cancel();
+
+    soon(worker).await.unwrap().unwrap();
+    let message = site.jobs.get(sent.id).await.unwrap();
+    assert_eq!((message.status, message.attempts), (Status::Ready, 0));
+    assert!(site.proxy.requests()[2].first_line().contains("/settle"));
 }
 
 #[tokio::test]

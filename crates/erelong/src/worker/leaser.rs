@@ -17,10 +17,14 @@ const LEASE_FLOOR: Interval = Interval::from_secs(1);
 /// How long a lease waits for a message. A wait keeps the length it was asked with, so this is also how often the
 /// queue's settings are read.
 const WAIT: Duration = Duration::from_secs(5);
-/// At a stop, how old a lease call may get before it is dropped. A reply that was on its way would take its messages
-/// with it until their leases ran out. One that waits has most likely found nothing if it is not back at once.
+/// The same on a server, and for a worker that stops once the queue is empty. A stop sits these out: a reply that was
+/// dropped on its way would take its messages with it until their leases ran out.
+const REMOTE_WAIT: Duration = Duration::from_secs(1);
+const REMOTE_WAIT_UNTIL_EMPTY: Duration = Duration::from_millis(100);
+/// At a stop, how overdue a lease call may get before it is dropped all the same.
 const GRACE: Duration = Duration::from_secs(3);
-const GRACE_IF_WAITING: Duration = Duration::from_millis(250);
+/// An embedded store takes back what a dropped lease has found, so there a stop need not sit out a wait.
+const GRACE_IF_EMBEDDED: Duration = Duration::from_millis(250);
 
 /// Returns once the worker is stopping and no lease call is under way.
 pub(super) async fn run(shift: &Shift) {
@@ -34,13 +38,21 @@ pub(super) async fn run(shift: &Shift) {
     if let Err(error) = leasing.await {
         shift.fail(error);
     }
+    // Not sooner, or this worker's own waiting lease would take them again.
+    shift.desk.lock().release_waiting(0);
+    shift.bells.settler.notify_one();
 }
 
 async fn lease_until_stopped(shift: &Shift) -> Result<()> {
     loop {
         let room = shift.when(&shift.bells.leaser, |desk| Some((desk.wanted()?, desk.lease, desk.ran_dry)));
         let Some((max, length, ran_dry)) = shift.stop.run_until_cancelled(room).await else { return Ok(()) };
-        let (wait, grace) = if ran_dry { (WAIT, GRACE_IF_WAITING) } else { (Duration::ZERO, GRACE) };
+        let (wait, grace) = match shift.queue.erelong.store() {
+            _ if !ran_dry => (Duration::ZERO, GRACE),
+            Some(_) => (WAIT, GRACE_IF_EMBEDDED),
+            None if shift.options.until_empty => (REMOTE_WAIT_UNTIL_EMPTY, REMOTE_WAIT_UNTIL_EMPTY + GRACE),
+            None => (REMOTE_WAIT, REMOTE_WAIT + GRACE),
+        };
         let asked_at = Instant::now();
         let mut call = pin!(shift.persist(|| shift.queue.lease(max as u32).hold_for(length).wait(wait)));
         let messages = match shift.stop.run_until_cancelled(&mut call).await {
@@ -66,10 +78,6 @@ fn admit(shift: &Shift, messages: Vec<Message>, asked: usize, length: Interval) 
     if desk.ran_dry {
         desk.pace.shrink_to(count);
         shift.bells.clear.notify_one();
-    }
-    if desk.stopping {
-        desk.release_waiting(0);
-        shift.bells.settler.notify_one();
     }
     let needed = count.min(desk.free_places()).div_ceil(shift.options.batch_size);
     drop(desk);

@@ -83,7 +83,10 @@ pub(super) async fn run<T: Send + 'static>(Worker { queue, handler, options, sto
     });
     if in_time.await.is_err() {
         shift.abandon_handlers();
-        let last = timeout(LAST_SETTLEMENT, async { tokio::join!(leasing, crew.shutdown(), shift.cleared()).2 });
+        let last = timeout(LAST_SETTLEMENT, async {
+            tokio::join!(leasing, crew.shutdown());
+            shift.cleared().await;
+        });
         if last.await.is_err() && !shift.desk.lock().is_clear() {
             let detail =
                 "the worker stopped before the store took every outcome; those messages will be delivered again";
@@ -145,15 +148,13 @@ impl Shift {
 
     fn begin_drain(&self) {
         self.stop.cancel();
-        let mut desk = self.desk.lock();
-        desk.stopping = true;
-        desk.release_waiting(0);
+        self.desk.lock().stopping = true;
         self.bells.runners.notify_waiters();
-        self.bells.settler.notify_one();
     }
 
     fn abandon_handlers(&self) {
         let mut desk = self.desk.lock();
+        desk.release_waiting(0);
         let cut_off = Failure::retry_after(Interval::ZERO, "the worker stopped before the handler finished");
         for (id, hold) in std::mem::take(&mut desk.holds) {
             hold.lost.cancel();

@@ -17,16 +17,16 @@ import { onSignal } from "./signals.ts";
 const LEASE_DEFAULT_MS = 30_000;
 /** The shortest lease taken over from a queue's settings. A shorter one could run out between two extensions. */
 const LEASE_FLOOR_MS = 1000;
-/** How long a lease waits for a message, and how often the queue's settings are read. */
-const WAIT_MS = 5000;
+const SETTINGS_LIFE_MS = 5000;
+/**
+ * How long a lease waits for a message. A stop sits it out: a reply that was dropped on its way would take its messages
+ * with it until their leases ran out.
+ */
+const WAIT_MS = 1000;
 /** The same wait, for a worker that must notice when the queue runs out. */
 const RECHECK_MS = 100;
-/**
- * At a stop, how old a lease call may get before it is dropped. A reply that was on its way would take its messages with
- * it until their leases ran out. One that waits has most likely found nothing if it is not back at once.
- */
+/** At a stop, how overdue a lease call may get before it is dropped all the same. */
 const GRACE_MS = 3000;
-const GRACE_IF_WAITING_MS = 250;
 /** How long the store gets to take the last outcomes, past the drain timeout. */
 const LAST_SETTLEMENT_MS = 5000;
 
@@ -64,7 +64,7 @@ export class Shift {
       this.#stop();
     };
     const parts = [
-      // Not before the leaser ends, or a waiting lease could take what is given back as it is dropped.
+      // Not before the leaser ends, or its waiting lease would take them again.
       supervise(
         "leaser",
         this.#lease().finally(() => desk.releaseWaiting()),
@@ -113,7 +113,7 @@ export class Shift {
         // The worker names the length in each call, since a reply gives only its end, by another clock.
         const setting = (await this.#info())?.settings.lease.total("milliseconds");
         this.#lengthMs = Math.max(setting ?? LEASE_DEFAULT_MS, LEASE_FLOOR_MS);
-        settingsDue = performance.now() + WAIT_MS;
+        settingsDue = performance.now() + SETTINGS_LIFE_MS;
       }
       if ((ranDry && (await this.#isFinished())) || desk.isStopping) return;
       const { wanted } = desk;
@@ -133,7 +133,7 @@ export class Shift {
 
   async #take(max: number, waitMs: number): Promise<Taken> {
     const dropped = new AbortController();
-    const dropAt = performance.now() + (waitMs ? GRACE_IF_WAITING_MS : GRACE_MS);
+    const dropAt = performance.now() + waitMs + GRACE_MS;
     using cleanup = new DisposableStack();
     const drop = (): unknown => cleanup.use(setTimeout(() => dropped.abort(), Math.max(dropAt - performance.now(), 0)));
     cleanup.use(addAbortListener(this.#stopping.signal, drop));

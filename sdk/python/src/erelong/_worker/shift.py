@@ -27,13 +27,14 @@ Until = Literal["stopped", "idle", "empty"]
 LEASE_DEFAULT = 30.0
 # The shortest lease taken over from a queue's settings. A shorter one could run out between two extensions.
 LEASE_FLOOR = 1.0
-# How long a lease waits for a message, and how often the queue's settings are read.
-WAIT = 5.0
+SETTINGS_LIFE = 5.0
+# How long a lease waits for a message. A stop sits it out: a reply that was dropped on its way would take its messages
+# with it until their leases ran out.
+WAIT = 1.0
 # The same wait, for a worker that must notice when the queue runs out.
 RECHECK = 0.1
-# At a stop, how old a lease call may get before it is dropped. A reply that was on its way would take its messages
-# with it until their leases ran out. One that waits has most likely found nothing if it is not back at once.
-GRACE, GRACE_IF_WAITING = 3.0, 0.25
+# At a stop, how overdue a lease call may get before it is dropped all the same.
+GRACE = 3.0
 # How long the store gets to take the last outcomes, past the drain timeout.
 LAST_SETTLEMENT = 5.0
 
@@ -64,7 +65,7 @@ class Shift:
     async def run(self) -> Summary:
         leaser, settler = asyncio.create_task(self._lease()), asyncio.create_task(self._settle())
         parts = [leaser, settler, asyncio.create_task(self._keep())]
-        # Not before the leaser ends, or a waiting lease could take what is given back as it is dropped.
+        # Not before the leaser ends, or its waiting lease would take them again.
         leaser.add_done_callback(lambda _: self._desk.release_waiting())
         for part in parts:
             part.add_done_callback(lambda _: self.stop())
@@ -109,7 +110,7 @@ class Shift:
                 # The worker names the length in each call, since a reply gives only its end, by another clock.
                 info = await self._info()
                 self._length = max(info.settings.lease.total_seconds(), LEASE_FLOOR) if info else LEASE_DEFAULT
-                settings_due = monotonic() + WAIT
+                settings_due = monotonic() + SETTINGS_LIFE
             if desk.is_stopping or (ran_dry and await self._is_finished()):
                 return
             if wanted := desk.wanted():
@@ -126,7 +127,7 @@ class Shift:
             return []
 
         take = partial(self._leases.take, count, timedelta(seconds=self._length), timedelta(seconds=wait))
-        return await first(self._persist(take), given_up(monotonic() + (GRACE_IF_WAITING if wait else GRACE)))
+        return await first(self._persist(take), given_up(monotonic() + wait + GRACE))
 
     async def _is_finished(self) -> bool:
         if self._until == "stopped" or not await self._within(RECHECK, self._desk.is_clear):
