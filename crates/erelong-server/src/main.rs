@@ -9,6 +9,7 @@ mod schema;
 mod serve;
 mod signals;
 mod telemetry;
+mod text_file;
 
 use std::process::ExitCode;
 

@@ -78,7 +78,7 @@ impl Connection {
         if chosen.is_none() && !is_loopback(url)? {
             bail!("no key for this server, since {DEFAULT_KEY_FILE} is only sent to this machine; {GIVE_A_KEY}");
         }
-        match fs::File::open(path).map(super::send::decoded).and_then(io::read_to_string) {
+        match fs::File::open(path).and_then(crate::text_file::decoded).and_then(io::read_to_string) {
             Ok(key) if key.trim().is_empty() => bail!("the key file {} is empty; {GIVE_A_KEY}", path.display()),
             Ok(key) => Ok((key, path.display().to_string())),
             Err(error) if chosen.is_none() && error.kind() == io::ErrorKind::NotFound => bail!(

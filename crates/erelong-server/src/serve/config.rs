@@ -5,7 +5,6 @@ use std::io::read_to_string;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use erelong_core::Interval;
 use erelong_store::{Clock, LocalOptions};
 use serde::Deserialize;
@@ -18,7 +17,7 @@ use super::network::{self, Address};
 use super::postgres::Postgres;
 use super::tls::Tls;
 use crate::brokers::{Ingress, Outbox};
-use crate::http;
+use crate::{http, text_file};
 
 pub const DEFAULT_DATA: &str = "erelong-data";
 
@@ -107,7 +106,8 @@ impl Config {
 
     fn read(path: &Path) -> Result<Self> {
         let text = File::open(path)
-            .and_then(|file| read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(file)))
+            .and_then(text_file::decoded)
+            .and_then(read_to_string)
             .with_context(|| format!("--config: give a TOML file; cannot read {path:?}"))?;
         let mut config = Self::parse(&text).map_err(|fault| anyhow!("{}, {fault}", path.display()))?;
 

@@ -23,6 +23,22 @@ fn files_saved_on_windows_give_the_same_messages() {
 }
 
 #[test]
+fn half_a_character_in_utf_16_is_refused_with_its_line() {
+    let server = Server::start();
+    let bytes = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let start = bytes(&format!("\u{feff}{}{{\"payload\": \"", "{\"payload\": \"😀\u{fffd}\"}\n".repeat(1000)));
+    let end = bytes("\"}");
+    for rest in [[&[0x3D, 0xD8][..], &end], [&[0x00, 0xDE], &end], [&end, b"\n"]] {
+        server.write("mail.jsonl", [start.clone(), rest.concat()].concat());
+        server.sh("erelong send mail --file mail.jsonl").fails(&[
+            "line 1001: ",
+            "half a character",
+            "Nothing was sent.",
+        ]);
+    }
+}
+
+#[test]
 fn a_fault_anywhere_names_its_line_and_nothing_is_sent() {
     let server = Server::start();
     let too_large = format!(r#"{{"payload": "{}"}}"#, "x".repeat(1 << 20));

@@ -3,15 +3,9 @@
 use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use erelong_core::limits::REQUEST_BYTES_MAX;
 use erelong_core::{Error, Group, Headers, NewMessage, Time, Visibility, json};
 use sha2::{Digest, Sha256};
-
-/// `source` as UTF-8 without a byte-order mark. Bytes that are not UTF-8 are left for the reader to refuse.
-pub fn decoded(source: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
-}
 
 /// What the flags give to each message that has none of its own.
 pub struct Defaults {
@@ -59,7 +53,8 @@ impl<'a, R: BufRead> Lines<'a, R> {
         loop {
             self.text.clear();
             let mut bounded = self.source.by_ref().take(REQUEST_BYTES_MAX as u64 + 1);
-            if bounded.read_until(b'\n', &mut self.text).context("cannot read it")? == 0 {
+            let read = bounded.read_until(b'\n', &mut self.text);
+            if read.with_context(|| format!("line {}: cannot read it", self.number + 1))? == 0 {
                 return Ok(false);
             }
             self.number += 1;

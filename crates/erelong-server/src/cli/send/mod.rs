@@ -16,7 +16,6 @@ use erelong_core::{
 };
 
 use self::lines::Defaults;
-pub use self::lines::decoded;
 use super::display::time;
 use super::message::When;
 use super::{Connection, output};

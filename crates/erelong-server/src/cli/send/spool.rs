@@ -9,8 +9,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use erelong_core::{NewMessage, OnConflict};
 
-use super::lines::{Defaults, Lines, decoded};
+use super::lines::{Defaults, Lines};
 use crate::cli::progress;
+use crate::text_file;
 
 /// Bounds the memory for keys to some tens of megabytes. The server finds a conflict among later ones.
 const KEYS_MAX: usize = 900_000;
@@ -28,7 +29,7 @@ impl<'a> Spool<'a> {
     pub fn check(source: impl Read, defaults: &'a Defaults, folder: &Path) -> Result<Self> {
         let cannot_copy = || format!("cannot keep a copy in {}", folder.display());
         let mut copy = BufWriter::new(tempfile::tempfile_in(folder).with_context(cannot_copy)?);
-        let mut lines = Lines::new(BufReader::new(decoded(source)), defaults);
+        let mut lines = Lines::new(text_file::decoded(source).context("cannot read it")?, defaults);
         let (mut keys, mut copied_to) = (Keys::default(), 1);
         let counter = progress::counter("Checking", "messages");
         while lines.advance()? {
