@@ -72,6 +72,9 @@ def test_json_that_python_cannot_read_spoils_no_other_message(server, queue, poi
         ("1.5h", 5400),
         ("2 days", 172_800),
         ("250ms", 0.25),
+        ("PT10M", 600),
+        ("P1DT2H0.5S", 93_600.5),
+        ("00:10:00", 600),
         (timedelta(0, 3, 1), 3.000001),
     ],
 )
@@ -96,6 +99,7 @@ def test_a_time_in_any_zone_comes_back_in_utc(queue):
         ({"after": 30}, "after: 30 is not a duration"),
         ({"after": "30"}, "is not a duration"),
         ({"after": "1 month"}, "is not a duration"),
+        ({"after": "P1M"}, "is not a duration"),
         ({"after": timedelta(seconds=-1)}, "negative"),
         ({"delay": "1h"}, "delay"),
     ],

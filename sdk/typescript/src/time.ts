@@ -14,7 +14,7 @@ const MILLISECONDS_IN = {
 };
 type Unit = keyof typeof MILLISECONDS_IN;
 
-/** Such as `"90s"`, `"1h30m"`, `"2 days"` or `{ minutes: 5 }`. A bare number has no unit, and is refused. */
+/** Such as `"90s"`, `"1h30m"`, `"2 days"`, `"PT10M"`, `"00:10:00"` or `{ minutes: 5 }`. A bare number is refused. */
 export type Duration = Temporal.Duration | Partial<Record<Unit, number>> | string;
 
 /** A point in time. Text needs `Z` or an offset, and a `PlainDateTime` is refused. */
@@ -36,6 +36,9 @@ const UNITS = new Map(
 );
 const PART = /(\d+(?:\.\d+)?) ?([a-zµ]+) ?/g;
 const WHOLE = new RegExp(`^(?:${PART.source})+$`);
+// An M before the T would count months.
+const ISO = /^P((?:\d+[WD])*)(?:T((?:[\d.]+[HMS])+))?$/i;
+const CLOCK = /^(\d+):(\d\d):(\d\d(?:\.\d+)?)$/;
 
 function sum(parts: [unit: string, amount: unknown][]): number {
   const lengths = parts.map(([unit, amount]) => (typeof amount === "number" ? amount * (UNITS.get(unit) ?? NaN) : NaN));
@@ -49,9 +52,8 @@ function measure(value: unknown): number {
     return value.weeks * MILLISECONDS_IN.weeks + value.with({ weeks: 0 }).total("milliseconds");
   }
   if (typeof value === "string") {
-    return WHOLE.test(value)
-      ? sum([...value.matchAll(PART)].map(([, amount, unit = ""]) => [unit, Number(amount)]))
-      : NaN;
+    const text = ISO.test(value) ? value.replace(ISO, "$1$2").toLowerCase() : value.replace(CLOCK, "$1h$2m$3s");
+    return WHOLE.test(text) ? sum([...text.matchAll(PART)].map(([, amount, unit = ""]) => [unit, Number(amount)])) : NaN;
   }
   return sum(Object.entries(value ?? {}));
 }

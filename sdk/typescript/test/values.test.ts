@@ -41,6 +41,9 @@ test("a delay is exact", async () => {
     ["1h30m", 5_400_000],
     ["1.5 days", 129_600_000],
     ["250ms", 250],
+    ["PT10M", 600_000],
+    ["P1DT2H0.5S", 93_600_500],
+    ["00:10:00", 600_000],
     [{ minutes: 1, seconds: 0.5 }, 60_500],
     [Temporal.Duration.from("P1W1DT0.001S"), 691_200_001],
   ] as const) {
@@ -69,6 +72,7 @@ for (const [options, message] of [
   [{ after: null }, /after/],
   [{ after: 30 }, /after: 30 is not a duration/],
   [{ after: "30" }, /not a duration/],
+  [{ after: "P1M" }, /not a duration/],
   [{ after: {} }, /not a duration/],
   [{ after: { hours: 1, mintes: 5 } }, /not a duration/],
   [{ after: Temporal.Duration.from("P1M") }, /not a duration/],

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from ._errors import InvalidRequestError
 
 Duration = timedelta | str
-"""A `timedelta`, or text such as `"90s"`, `"1h30m"` or `"2 days"`. A bare number has no unit, and is refused."""
+"""A `timedelta`, or text such as `"90s"`, `"1h30m"`, `"2 days"`, `"PT10M"` or `"00:10:00"`. A bare number is refused."""
 
 _UNITS = {
     spelling: timedelta(**{unit: 1})
@@ -23,12 +23,21 @@ _UNITS = {
 }
 _PART = re.compile(r"(\d+(?:\.\d+)?) ?([a-zµ]+) ?")
 _WHOLE = re.compile(f"(?:{_PART.pattern})+")
+# An M before the T would count months.
+_ISO = re.compile(r"P(?!$)((?:\d+[WD])*)(?:T((?:[\d.]+[HMS])+))?", re.IGNORECASE)
+_CLOCK = re.compile(r"(\d+):(\d\d):(\d\d(?:\.\d+)?)")
+
+
+def _with_units(text: str) -> str:
+    if iso := _ISO.fullmatch(text):
+        return "".join(iso.groups("")).lower()
+    return clock.expand(r"\1h\2m\3s") if (clock := _CLOCK.fullmatch(text)) else text
 
 
 def to_timedelta(name: str, value: object) -> timedelta:
     try:
-        if isinstance(value, str) and _WHOLE.fullmatch(value):
-            value = sum((float(amount) * _UNITS[unit] for amount, unit in _PART.findall(value)), timedelta())
+        if isinstance(value, str) and _WHOLE.fullmatch(text := _with_units(value)):
+            value = sum((float(amount) * _UNITS[unit] for amount, unit in _PART.findall(text)), timedelta())
     except (KeyError, OverflowError):
         pass
     if not isinstance(value, timedelta):
