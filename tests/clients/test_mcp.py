@@ -10,6 +10,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from mcp import MCPError
 
+from erelong import NewMessage
 from mcp_client import Refusal, over_http, over_stdio
 
 MIB = 1 << 20
@@ -149,6 +150,16 @@ def test_replies_stay_small_and_say_what_they_left_out(mcp, erelong_client):
     assert all(f"has {MIB} bytes" in message["payload"] for message in large)
     assert small["payload"] == "small"
     assert "1 to 100" in refusal(mcp, "list_messages", queue="large", limit=101).detail
+
+
+def test_long_keys_groups_and_tokens_are_shortened_too(mcp, erelong_client):
+    messages = [NewMessage(1, key=f"{n:512}".replace(" ", "k"), group="g" * 512) for n in range(100)]
+    erelong_client.queue("long").send_batch(messages)
+
+    listed = mcp.call("list_messages", queue="long", limit=100)["messages"]
+    [stale] = mcp.call("settle_messages", queue="long", complete=["t" * MIB])["stale"]
+    assert all(text.startswith("[shortened") for text in (listed[0]["key"], listed[0]["group"], stale))
+    assert "1 to 100" in refusal(mcp, "settle_messages", queue="long", complete=["t"] * 101).detail
 
 
 def test_a_payload_too_deep_to_parse_does_not_hide_its_message(mcp, erelong_client):

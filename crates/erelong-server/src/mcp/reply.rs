@@ -1,5 +1,8 @@
 //! Replies that fit in a model's context.
 
+use std::fmt::Display;
+use std::str::FromStr;
+
 use erelong_core::{Body, Code, Headers, Message, Payload, Reply, Result, Saga, Schedule};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
@@ -32,6 +35,7 @@ fn shorten(reply: &mut Reply) {
         Reply::Message(one) => share(std::slice::from_mut(one), shorten_message),
         Reply::Messages(page) => share(&mut page.messages, shorten_message),
         Reply::Leased(leased) => share(&mut leased.messages, shorten_message),
+        Reply::Settled(settled) => share(&mut settled.stale, shorten_text),
         Reply::Saga(one) => share(std::slice::from_mut(one), shorten_saga),
         Reply::Sagas(page) => share(&mut page.sagas, shorten_saga),
         Reply::Schedule(one) => share(std::slice::from_mut(one), shorten_schedule),
@@ -50,9 +54,9 @@ fn shorten_message(message: &mut Message, bytes_max: usize) {
         shorten_payload(payload, bytes_max);
     }
     shorten_headers(&mut message.headers, bytes_max);
-    if let Some(error) = message.last_error.as_mut().filter(|error| error.len() > bytes_max) {
-        *error = note(error.as_bytes());
-    }
+    message.last_error.iter_mut().for_each(|error| shorten_text(error, bytes_max));
+    message.key.iter_mut().for_each(|key| shorten_text(key, bytes_max));
+    message.group.iter_mut().for_each(|group| shorten_text(group, bytes_max));
 }
 
 fn shorten_saga(saga: &mut Saga, bytes_max: usize) {
@@ -69,6 +73,7 @@ fn shorten_schedule(schedule: &mut Schedule, bytes_max: usize) {
 fn shorten_body(body: &mut Body, bytes_max: usize) {
     shorten_payload(&mut body.payload, bytes_max);
     shorten_headers(&mut body.headers, bytes_max);
+    body.group.iter_mut().for_each(|group| shorten_text(group, bytes_max));
 }
 
 fn shorten_payload(payload: &mut Payload, bytes_max: usize) {
@@ -82,6 +87,15 @@ fn shorten_payload(payload: &mut Payload, bytes_max: usize) {
 fn shorten_headers(headers: &mut Headers, bytes_max: usize) {
     if headers.bytes() > bytes_max {
         *headers = Headers::from_iter([("shortened", note(json!(headers).to_string().as_bytes()))]);
+    }
+}
+
+fn shorten_text<T: Display + FromStr>(value: &mut T, bytes_max: usize) {
+    let text = value.to_string();
+    if text.len() > bytes_max
+        && let Ok(short) = note(text.as_bytes()).parse()
+    {
+        *value = short;
     }
 }
 

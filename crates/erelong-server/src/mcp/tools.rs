@@ -180,7 +180,10 @@ fn work() -> Vec<Tool> {
             "settle_messages",
             Destructive,
             "Ends or extends leases by their tokens. The reply lists the tokens that were too late to count.",
-            |InQueue { queue }, request| Ok(Command::Settle { queue, request }),
+            |InQueue { queue }, request| {
+                entries("the number of tokens", request.len().max(1) as u32)?;
+                Ok(Command::Settle { queue, request })
+            },
         ),
     ]
 }
