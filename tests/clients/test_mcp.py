@@ -152,6 +152,15 @@ def test_replies_stay_small_and_say_what_they_left_out(mcp, erelong_client):
     assert "1 to 100" in refusal(mcp, "list_messages", queue="large", limit=101).detail
 
 
+def test_a_lease_takes_fewer_messages_rather_than_shorten_one(mcp, erelong_client):
+    queue, payloads = erelong_client.queue("large"), [letter * 100_000 for letter in "abc"]
+    queue.send_batch(payloads)
+
+    [leased] = mcp.call("lease_messages", queue="large", max=3)["messages"]
+    assert leased["payload"] == payloads[0]
+    assert [(it.status, it.attempts) for it in queue.messages()] == [("leased", 1), ("ready", 0), ("ready", 0)]
+
+
 def test_long_keys_groups_and_tokens_are_shortened_too(mcp, erelong_client):
     messages = [NewMessage(1, key=f"{n:512}".replace(" ", "k"), group="g" * 512) for n in range(100)]
     erelong_client.queue("long").send_batch(messages)
@@ -169,3 +178,4 @@ def test_a_payload_too_deep_to_parse_does_not_hide_its_message(mcp, erelong_clie
     erelong_client.queue("deep").send(deep)
     [message] = mcp.call("list_messages", queue="deep")["messages"]
     assert message["payload"].startswith("[shortened")
+    assert json.loads(mcp.result("lease_messages", queue="deep").content[0].text)["messages"][0]["payload"] == deep

@@ -7,7 +7,7 @@ mod tools;
 use std::sync::{Arc, LazyLock};
 
 use erelong::Erelong;
-use erelong_core::{Caller, Reply, Request, Result, quote};
+use erelong_core::{Caller, Command, Leased, Name, Release, Reply, Request, Result, Settlement, quote};
 use erelong_store::Store;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
@@ -35,6 +35,25 @@ pub enum Mcp {
 
 impl Mcp {
     async fn perform(&self, action: Action) -> Result<Reply> {
+        let Action::Write(Command::Lease { queue, .. }, _) = &action else { return self.ask(action).await };
+        let queue = queue.clone();
+        let leased = self.ask(action).await?.try_into()?;
+        Ok(self.give_back_excess(queue, leased).await.into())
+    }
+
+    /// Releases the messages that do not fit in the reply. If that fails they stay in it, since they are still leased.
+    async fn give_back_excess(&self, queue: Name, mut leased: Leased) -> Leased {
+        let kept = reply::fitting(&leased.messages);
+        let tokens = leased.messages[kept..].iter().filter_map(|message| message.token.clone());
+        let release = tokens.map(|token| Release { token, after: None }).collect();
+        let request = Settlement { release, ..Settlement::default() };
+        if !request.is_empty() && self.ask(Action::Write(Command::Settle { queue, request }, None)).await.is_ok() {
+            leased.messages.truncate(kept);
+        }
+        leased
+    }
+
+    async fn ask(&self, action: Action) -> Result<Reply> {
         match (self, action) {
             (Self::Store(store, caller), Action::Read(query)) => store.read(*caller, query).await,
             (Self::Store(store, caller), Action::Write(command, key)) => {

@@ -19,13 +19,29 @@ pub fn present(outcome: Result<Reply>) -> CallToolResult {
         .unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(json!(error).to_string())]))
 }
 
+/// How many of a lease's messages to hand over. They are worked on, so none is shortened, and the first always goes.
+pub fn fitting(leased: &[Message]) -> usize {
+    let mut bytes = 0;
+    let fits = |message: &&Message| {
+        bytes += serde_json::to_vec(message).map_or(0, |json| json.len());
+        bytes <= 2 * SHARED_BYTES_MAX
+    };
+    leased.iter().take_while(fits).count().max(1).min(leased.len())
+}
+
 fn success(mut reply: Reply) -> Result<CallToolResult> {
+    let unshowable = |cause| Code::UnknownOutcome.because(format!("the reply cannot be shown: {cause}"));
+    let json = |reply: &Reply| {
+        let mut text = Vec::new();
+        reply.write_json(&mut text).map(|()| text).map_err(unshowable)
+    };
+    let whole = matches!(reply, Reply::Leased(_)).then(|| json(&reply)).transpose()?;
     shorten(&mut reply);
-    let mut text = Vec::new();
-    let value = reply.write_json(&mut text).and_then(|()| serde_json::from_slice(&text));
-    let value = value.map_err(|cause| Code::UnknownOutcome.because(format!("the reply cannot be shown: {cause}")))?;
+    let short = json(&reply)?;
+    let value = serde_json::from_slice(&short).map_err(unshowable)?;
     // The text keeps each payload as it was sent, which the parsed form cannot.
-    let mut result = CallToolResult::success(vec![ContentBlock::text(String::from_utf8_lossy(&text))]);
+    let mut result =
+        CallToolResult::success(vec![ContentBlock::text(String::from_utf8_lossy(&whole.unwrap_or(short)))]);
     result.structured_content = Some(value);
     Ok(result)
 }
@@ -34,7 +50,9 @@ fn shorten(reply: &mut Reply) {
     match reply {
         Reply::Message(one) => share(std::slice::from_mut(one), shorten_message),
         Reply::Messages(page) => share(&mut page.messages, shorten_message),
-        Reply::Leased(leased) => share(&mut leased.messages, shorten_message),
+        Reply::Leased(leased) => {
+            leased.messages.iter_mut().flat_map(|it| &mut it.payload).for_each(|it| shorten_payload(it, usize::MAX));
+        }
         Reply::Settled(settled) => share(&mut settled.stale, shorten_text),
         Reply::Saga(one) => share(std::slice::from_mut(one), shorten_saga),
         Reply::Sagas(page) => share(&mut page.sagas, shorten_saga),

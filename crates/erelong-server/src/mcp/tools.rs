@@ -169,7 +169,7 @@ fn work() -> Vec<Tool> {
             "lease_messages",
             Destructive,
             "Takes due messages to work on, which hides them from other workers and uses one of their attempts. End \
-             each with settle_messages. Large payloads are shortened, so take one at a time if they are. Only to look \
+             each with settle_messages. It takes fewer if they are large, and shortens none. Only to look \
              at messages, use list_messages.",
             |InQueue { queue }, Wanted { max, lease, wait }| {
                 let max = entries("max", max.unwrap_or(1))?;
