@@ -132,6 +132,16 @@ def test_a_mistake_is_explained_and_sends_nothing(mcp, arguments, advice):
     assert mcp.call("list_queues") == {"queues": []}
 
 
+@BOTH
+def test_only_a_whole_number_that_would_lose_digits_is_refused(erelong_server, connect):
+    with connect(erelong_server.url, erelong_server.key) as mcp:
+        payload = [1e300, -6.02e23, 2**64 - 1, -(2**63), f'" {10**30}', "\\"]
+        mcp.call("send_message", queue="mail", payload=payload)
+        assert mcp.call("lease_messages", queue="mail")["messages"][0]["payload"] == payload
+        for number in (2**64, -(2**63) - 1):
+            assert "write it as a string" in refusal(mcp, "send_message", queue="mail", payload=["\\", number]).detail
+
+
 def test_a_call_repeated_under_an_idempotency_key_has_one_effect(mcp):
     first, again = (mcp.call("send_message", queue="mail", payload=1, idempotency_key="once") for _ in range(2))
     assert first == again

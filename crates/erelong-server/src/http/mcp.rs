@@ -12,7 +12,7 @@ use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, Stream
 use super::call::Call;
 use super::endpoint::Shared;
 use super::problem::Problem;
-use crate::mcp::Mcp;
+use crate::mcp::{Mcp, mark_long_integers};
 
 /// Each request stands alone, so any node can answer it, and each is checked against its own key.
 pub async fn answer(State(api): Shared, request: Request) -> Result<Response, Problem> {
@@ -33,5 +33,5 @@ pub async fn answer(State(api): Shared, request: Request) -> Result<Response, Pr
         .with_cancellation_token(api.stopping.child_token());
     let handler = move || Ok(Mcp::Store(api.store.clone(), caller));
     let service = StreamableHttpService::new(handler, Arc::new(NeverSessionManager::default()), config);
-    Ok(service.handle(Request::from_parts(parts, Body::from(body))).await.into_response())
+    Ok(service.handle(Request::from_parts(parts, Body::from(mark_long_integers(&body)))).await.into_response())
 }

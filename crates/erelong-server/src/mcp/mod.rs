@@ -1,5 +1,6 @@
 //! The Model Context Protocol. Its tools parse, call the store and print, as the HTTP routes do.
 
+mod integers;
 mod reply;
 mod tool;
 mod tools;
@@ -16,6 +17,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
+pub use integers::mark_long_integers;
 use tool::{Action, Tool};
 
 const INSTRUCTIONS: &str = "Erelong holds messages in named queues until they are due, and never delivers one early. \

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::integers;
 use crate::schema;
 
 /// What a call asks of the store.
@@ -82,7 +83,7 @@ impl Tool {
                 let detail = format!("unknown argument {}; this tool takes {}", quote(name), known.join(", "));
                 return Err(Error::invalid(detail));
             }
-            if has_rounded_integer(value) {
+            if integers::has_mark(value) {
                 let detail = "a whole number of more than 64 bits would lose digits here; write it as a string";
                 return Err(Error::invalid(detail).in_field(name));
             }
@@ -119,14 +120,4 @@ fn take<T: DeserializeOwned>(part: &JsonObject, given: &JsonObject) -> Result<T>
         error.detail.truncate(error.detail.rfind(" at line 1 column ").unwrap_or(error.detail.len()));
         error
     })
-}
-
-/// The protocol's library has read such an integer as a float, and its digits are gone.
-fn has_rounded_integer(value: &Value) -> bool {
-    match value {
-        Value::Number(number) => number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= -(i64::MIN as f64)),
-        Value::Array(items) => items.iter().any(has_rounded_integer),
-        Value::Object(fields) => fields.values().any(has_rounded_integer),
-        _ => false,
-    }
 }
