@@ -27,6 +27,12 @@ fn a_fault_in_the_file_is_named_with_its_line_and_fix() {
 }
 
 #[test]
+fn a_cache_that_is_too_small_for_the_cores_is_raised_and_causes_no_warning() {
+    let log = Server::launch().config("cache_mib = 1").start().stderr();
+    assert!(!log.contains("shard"), "{log}");
+}
+
+#[test]
 fn a_secret_put_in_the_file_by_mistake_is_not_repeated() {
     let error = Server::launch().config("admin_key = 'hunter2'").refused();
     assert!(error.contains("admin_key") && !error.contains("hunter2"), "{error}");

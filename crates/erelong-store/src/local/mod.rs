@@ -43,7 +43,8 @@ use crate::{Backup, Clock, Store, Term};
 pub struct LocalOptions {
     /// The clock that decides when messages are due.
     pub clock: Clock,
-    /// How much memory to spend on recently read rows.
+    /// How much memory to spend on recently read rows. It is at least 4 MiB for each core, with those rounded up to a
+    /// power of two and counted up to 64.
     pub cache_bytes: u64,
 }
 

@@ -1,6 +1,7 @@
 //! Every setting that tunes fjall.
 
 use std::path::Path;
+use std::thread;
 
 use fjall::compaction::Leveled;
 use fjall::config::{FilterPolicy, PartitioningPolicy, PinningPolicy};
@@ -30,10 +31,17 @@ impl Default for DiskOptions {
     }
 }
 
+/// fjall splits its cache by the number of cores. It caches nothing that is larger than one shard, and warns of shards
+/// under a megabyte.
+fn cache_shards() -> u64 {
+    let cores = thread::available_parallelism().map_or(1, usize::from) as u64;
+    (4 * cores).next_power_of_two().min(256)
+}
+
 /// Applies at every start.
 pub(super) fn database(folder: &Path, options: &DiskOptions) -> DatabaseBuilder<Database> {
     Database::builder(folder)
-        .cache_size(options.cache_bytes)
+        .cache_size(options.cache_bytes.max(cache_shards() * MIB))
         .max_journaling_size(64 * MIB)
         // Replay would compress every value again to verify it.
         .journal_compression(CompressionType::None)
