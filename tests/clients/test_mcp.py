@@ -105,15 +105,21 @@ def test_each_call_has_the_grants_that_its_key_has_then(erelong_server, erelong_
         assert refusal(mcp, "send_message", queue="mail", payload=1).code == "forbidden"
 
 
-@pytest.mark.parametrize(("key", "origin", "status"), [("wrong", {}, 401), (None, {"Origin": "http://a.example"}, 403)])
-def test_a_wrong_key_and_a_web_page_are_refused(erelong_server, key, origin, status):
-    headers = {"Authorization": f"Bearer {key or erelong_server.key}", "Content-Type": "application/json", **origin}
-    call = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).encode()
+def refused_status(server, params, headers):
+    usual = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    headers = {"Authorization": f"Bearer {server.key}", **usual, **headers}
+    call = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": params}).encode()
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with pytest.raises(urllib.error.HTTPError) as refused:
-        opener.open(urllib.request.Request(f"{erelong_server.url}/mcp", call, headers))
+        opener.open(urllib.request.Request(f"{server.url}/mcp", call, headers))
     with refused.value as reply:
-        assert reply.status == status
+        return reply.status
+
+
+def test_a_wrong_key_a_web_page_and_millions_of_values_are_refused(erelong_server):
+    assert refused_status(erelong_server, {}, {"Authorization": "Bearer wrong"}) == 401
+    assert refused_status(erelong_server, {}, {"Origin": "http://a.example"}) == 403
+    assert refused_status(erelong_server, {"many": [0] * 1_600_000}, {}) == 413
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use erelong_core::limits::REQUEST_BYTES_MAX;
+use erelong_core::limits::{PAYLOAD_BYTES_MAX, REQUEST_BYTES_MAX};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
@@ -13,6 +13,9 @@ use super::call::Call;
 use super::endpoint::Shared;
 use super::problem::Problem;
 use crate::mcp::{Mcp, mark_long_integers};
+
+/// Arguments are parsed into a tree, at tens of bytes a value. This is enough for a saga's state and timeout together.
+const VALUES_MAX: usize = 3 * PAYLOAD_BYTES_MAX / 2;
 
 /// Each request stands alone, so any node can answer it, and each is checked against its own key.
 pub async fn answer(State(api): Shared, request: Request) -> Result<Response, Problem> {
@@ -30,6 +33,7 @@ pub async fn answer(State(api): Shared, request: Request) -> Result<Response, Pr
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(REQUEST_BYTES_MAX)
+        .with_max_request_body_values(VALUES_MAX)
         .with_cancellation_token(api.stopping.child_token());
     let handler = move || Ok(Mcp::Store(api.store.clone(), caller));
     let service = StreamableHttpService::new(handler, Arc::new(NeverSessionManager::default()), config);
