@@ -6,6 +6,8 @@ use std::time::SystemTime;
 
 use erelong_core::{ClockKind, Interval, Time};
 
+use crate::host;
+
 /// A source of time that a program supplies. It may jump either way.
 pub trait TimeSource: Debug + Send + Sync + 'static {
     /// The time now. A store asks at each call, and at least once a second.
@@ -44,7 +46,7 @@ impl Clock {
             Self::Custom(source) => source.now(),
             Self::System | Self::Manual => {
                 // Rounded down, where a due time is rounded up, so that neither makes a message early.
-                let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+                let since_epoch = host::wall_clock().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
                 Time::from_micros(0) + Interval::from_micros(since_epoch.as_micros() as u64)
             }
         }

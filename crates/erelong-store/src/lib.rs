@@ -9,6 +9,8 @@ pub mod cluster;
 #[cfg(feature = "contract")]
 pub mod contract;
 mod health;
+#[doc(hidden)]
+pub mod host;
 mod intake;
 mod local;
 #[cfg(feature = "postgres")]

@@ -25,14 +25,12 @@ mod types;
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use erelong_core::{Caller, Code, Command, Leased, Query, Reply, Request, Result, Time};
 use futures_util::future::BoxFuture;
 use tokio::sync::{oneshot, watch};
-use tokio::task::spawn_blocking;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use self::files::Files;
@@ -44,6 +42,7 @@ use self::replacing::Replacement;
 use self::replica::{Order, Replica};
 use self::route::Errand;
 pub use self::status::StateHash;
+use crate::host::{Runtime, Thread, spawn_blocking};
 use crate::local::backup;
 use crate::local::disk::Snapshot;
 use crate::local::inbox::closed;
@@ -57,7 +56,7 @@ pub use crate::{ClusterStatus, NodeStatus};
 pub struct ClusterStore {
     node: Arc<Node>,
     stopped: watch::Receiver<Option<Result<()>>>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Thread>,
 }
 
 impl ClusterStore {
@@ -138,8 +137,8 @@ fn spawn(
     options: ClusterOptions,
     started: oneshot::Sender<Result<Arc<Node>, OpenError>>,
     report: watch::Sender<Option<Result<()>>>,
-) -> std::io::Result<JoinHandle<()>> {
-    thread::Builder::new().name("erelong-raft".into()).spawn(move || {
+) -> std::io::Result<Thread> {
+    Thread::spawn("erelong-raft", move || {
         let (id, mut started) = (options.node, Some(started));
         match run(&directory, options, |node| started.take().is_some_and(|it| it.send(Ok(node)).is_ok())) {
             Ok(outcome) => _ = report.send(Some(outcome)),
@@ -154,8 +153,8 @@ fn run(
     options: ClusterOptions,
     started: impl FnOnce(Arc<Node>) -> bool,
 ) -> Result<Result<()>, OpenError> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|cause| OpenError::Refused(format!("cannot start the node's runtime: {cause}")))?;
+    let runtime =
+        Runtime::new().map_err(|cause| OpenError::Refused(format!("cannot start the node's runtime: {cause}")))?;
     let (files, charter) = Files::claim(directory, options.node)?;
     let files = Arc::new(files);
     let log = Log::open(&files.log(), options.log_bytes)?;
@@ -246,6 +245,6 @@ impl Store for ClusterStore {
 impl Drop for ClusterStore {
     fn drop(&mut self) {
         self.node.halt.cancel();
-        _ = self.thread.take().map(JoinHandle::join);
+        _ = self.thread.take().map(Thread::join);
     }
 }

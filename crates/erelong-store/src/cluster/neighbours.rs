@@ -9,13 +9,13 @@ use std::sync::atomic::Ordering;
 
 use erelong_core::{Error, Result};
 use futures_util::future::join_all;
-use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::files::how_to_replace;
 use super::log::Marks;
 use super::node::{Node, pauses, stopped_by};
 use super::status::Report;
+use crate::host::spawn_blocking;
 
 pub(super) type Reports = BTreeMap<u64, Result<Report, String>>;
 

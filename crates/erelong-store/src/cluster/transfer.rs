@@ -7,7 +7,6 @@ use openraft::errors::Unreachable;
 use openraft::raft::SnapshotResponse;
 use openraft::type_config::alias::{SnapshotMetaOf, SnapshotOf};
 use serde::{Deserialize, Serialize};
-use tokio::task::spawn_blocking;
 
 use super::files::Incoming;
 use super::link::Purpose;
@@ -15,6 +14,7 @@ use super::network::Line;
 use super::node::Node;
 use super::replica::Rows;
 use super::types::{Raft, Types, Vote};
+use crate::host::spawn_blocking;
 use crate::local::disk::dump::Loader;
 
 /// A frame holds at least one row, which may be more than one call carries.

@@ -1,15 +1,15 @@
 //! Leases that are waiting for a message.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use erelong_core::{Command, Name, Request};
 use foldhash::HashMap;
 
 /// Until when `request` waits if it finds nothing. Only a lease does.
-pub(crate) fn wait_until(request: &Request) -> Option<Instant> {
+pub(crate) fn wait_until<Instant: From<tokio::time::Instant>>(request: &Request) -> Option<Instant> {
     let Command::Lease { request, .. } = request.command() else { return None };
-    Some(Instant::now() + Duration::from(request.wait))
+    Some((tokio::time::Instant::now() + Duration::from(request.wait)).into())
 }
 
 /// A lease that can wait.
@@ -22,19 +22,19 @@ pub(crate) trait Waiting {
 }
 
 /// Waiting leases by queue name, since the queue need not exist yet. They are served in the order they came.
-pub(crate) struct Waiters<Job> {
+pub(crate) struct Waiters<Job, Instant = std::time::Instant> {
     queues: HashMap<Name, BTreeMap<u64, (Instant, Job)>>,
     deadlines: BTreeMap<(Instant, u64), Name>,
     next_turn: u64,
 }
 
-impl<Job> Default for Waiters<Job> {
+impl<Job, Instant> Default for Waiters<Job, Instant> {
     fn default() -> Self {
         Self { queues: HashMap::default(), deadlines: BTreeMap::new(), next_turn: 0 }
     }
 }
 
-impl<Job: Waiting> Waiters<Job> {
+impl<Job: Waiting, Instant: Copy + Ord> Waiters<Job, Instant> {
     pub fn park(&mut self, queue: &Name, deadline: Instant, mut job: Job) {
         self.next_turn += 1;
         let turn = *job.turn().get_or_insert(self.next_turn);
@@ -55,7 +55,7 @@ impl<Job: Waiting> Waiters<Job> {
     }
 
     /// Takes every lease, in the order they came.
-    pub fn take_all(&mut self) -> impl Iterator<Item = Job> + use<Job> {
+    pub fn take_all(&mut self) -> impl Iterator<Item = Job> + use<Job, Instant> {
         self.deadlines.clear();
         let by_turn: BTreeMap<_, _> = self.queues.drain().flat_map(|(_, waiting)| waiting).collect();
         by_turn.into_values().map(|(_, job)| job)

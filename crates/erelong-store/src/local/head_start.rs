@@ -3,12 +3,11 @@
 //! Such a round runs at the due time, and nothing of it is shown or answered until the clock has got there. So no
 //! caller can tell it from a round that began at that instant and took no time.
 
-use std::thread;
 use std::time::Duration;
 
 use erelong_core::Time;
 
-use crate::Clock;
+use crate::{Clock, host};
 
 /// Other requests can be held up for this long.
 const MAX: Duration = Duration::from_millis(2);
@@ -46,7 +45,7 @@ impl HeadStart {
         while let left = Duration::from(time.since(clock.outside_time()))
             && (Duration::from_nanos(1)..=MAX).contains(&left)
         {
-            thread::sleep(left);
+            host::sleep(left);
         }
     }
 }

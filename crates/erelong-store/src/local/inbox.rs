@@ -1,20 +1,21 @@
 //! What other threads leave for the writer.
 
 use std::mem;
-use std::time::Instant;
 
 use erelong_core::Result;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use super::disk::DiskError;
 use super::job::Job;
+use crate::host::Signal;
 use crate::intake::Room;
 pub(crate) use crate::intake::closed;
 
 pub(crate) struct Inbox {
     mail: Mutex<Mail>,
-    arrived: Condvar,
+    arrived: Signal,
     pub room: Room,
 }
 
@@ -32,7 +33,7 @@ pub(crate) struct Mail {
 
 impl Inbox {
     pub fn new() -> Self {
-        Self { mail: Mutex::default(), arrived: Condvar::new(), room: Room::default() }
+        Self { mail: Mutex::default(), arrived: Signal::default(), room: Room::default() }
     }
 
     pub fn push(&self, job: Job) -> Result<()> {
@@ -68,7 +69,7 @@ impl Inbox {
         }
         add(&mut mail);
         drop(mail);
-        self.arrived.notify_one();
+        self.arrived.give();
         Ok(())
     }
 
@@ -79,7 +80,7 @@ impl Inbox {
             mail.jobs.is_empty() && mail.refreshes.is_empty() && mail.failure.is_none() && !mail.closed && !mail.nudged
         };
         if deadline > Instant::now() {
-            self.arrived.wait_while_until(&mut mail, is_empty, deadline);
+            self.arrived.wait_while(&mut mail, is_empty, deadline);
         }
         let closed = mail.closed;
         mem::replace(&mut mail, Mail { closed, ..Mail::default() })

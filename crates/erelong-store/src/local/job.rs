@@ -1,11 +1,11 @@
 //! A request on its way to the writer, and the answer on its way back.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use erelong_core::rules::{Leases, Progress};
 use erelong_core::{Reply, Request, Result};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::time::Instant;
 
 use super::inbox::Inbox;
 use super::loan::Loan;

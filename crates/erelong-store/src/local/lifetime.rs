@@ -2,10 +2,10 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
-use std::time::Instant;
 
 use erelong_core::{Code, Result};
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::Shared;
 use super::disk::{Disk, DiskError, OpenError};

@@ -2,11 +2,13 @@
 //! answer, so the writer can take them back.
 
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::disk::Snapshot;
+use crate::host;
 
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -36,7 +38,7 @@ impl Loans {
     pub fn recall(&self) {
         let (loans, started) = (std::mem::take(&mut *self.0.lock()), Instant::now());
         while loans.iter().any(|loan| loan.strong_count() > 0) && started.elapsed() < GRACE {
-            std::thread::sleep(Duration::from_millis(1));
+            host::sleep(Duration::from_millis(1));
         }
         loans.iter().filter_map(Weak::upgrade).for_each(|loan| *loan.lock() = None);
     }

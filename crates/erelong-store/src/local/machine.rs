@@ -1,11 +1,12 @@
 //! The rules running on the writer's tables, with their clock, seeds and chores.
 
 use std::hash::{BuildHasher, RandomState};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use erelong_core::rules::{self, Applied, Limit, Progress, Stamp};
 use erelong_core::tables::Family;
 use erelong_core::{Caller, Chore, Command, Interval, QueueId, Request, Result, Time};
+use tokio::time::Instant;
 
 use super::agenda::Agenda;
 use super::disk::{Disk, DiskError};

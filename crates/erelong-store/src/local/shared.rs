@@ -15,9 +15,9 @@ use super::job::{Answer, Handover, Job};
 use super::loan::{Loan, Loans};
 use super::tables::{LocalTables, run};
 use super::view::View;
-use crate::Clock;
 use crate::intake::{closed, unanswered};
 use crate::telemetry::{DiskUse, Observers};
+use crate::{Clock, host};
 
 /// A lease within this many pages is read on the caller's thread, which is quicker than a hop to another.
 const INLINE_PAGES_MAX: usize = 20;
@@ -175,7 +175,7 @@ impl Shared {
             (read(&mut tables), tables.failure)
         };
         let (result, failure) =
-            if is_small { work() } else { tokio::task::spawn_blocking(work).await.map_err(|_| closed())? };
+            if is_small { work() } else { host::spawn_blocking(work).await.map_err(|_| closed())? };
         failure.into_iter().for_each(|failure| self.inbox.report(failure));
         result
     }

@@ -5,11 +5,12 @@ use std::fmt::Display;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use erelong_core::rules::{Applied, Leases};
 use erelong_core::{Code, Command, Leased, Reply, Result};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use super::Shared;
 use super::disk::{Disk, DiskError, Tended};
@@ -44,7 +45,7 @@ pub(crate) struct Writer {
     shared: Arc<Shared>,
     /// Not yet applied, or with more steps to take.
     backlog: VecDeque<Job>,
-    waiters: Waiters<Job>,
+    waiters: Waiters<Job, Instant>,
     /// Applied, and waiting for the sync.
     applied: Vec<(Job, Result<Outcome>)>,
     /// Moves of the manual clock, which are answered once all that fell due has taken effect.

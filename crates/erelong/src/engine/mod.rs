@@ -16,12 +16,12 @@ use std::future::ready;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use erelong_core::{Caller, Request};
 use erelong_store::Term;
+use erelong_store::host::{Runtime, Thread};
 use erelong_store::telemetry::{JobCounts, Observer, Vitals};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -47,7 +47,7 @@ pub(crate) struct Engine {
     shared: Arc<Shared>,
     is_closing: AtomicBool,
     joined: CancellationToken,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Thread>,
 }
 
 struct Shared {
@@ -66,10 +66,9 @@ impl Engine {
         let (gate, stop, progress, failure, counts) = Default::default();
         let shared = Arc::new(Shared { store, gate, stop, progress, failure, counts });
         let joined = CancellationToken::new();
-        let thread = thread::Builder::new().name("erelong-jobs".into()).spawn({
+        let thread = Thread::spawn("erelong-jobs", {
             let (shared, joined) = (Arc::clone(&shared), joined.clone().drop_guard());
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            let runtime = runtime.expect("the system has the descriptors for a runtime");
+            let runtime = Runtime::new().expect("the system has the descriptors for a runtime");
             move || {
                 runtime.block_on(shared.live());
                 drop((runtime, joined));
@@ -214,6 +213,6 @@ impl Store for Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         self.shared.stop.cancel();
-        _ = self.thread.take().map(JoinHandle::join);
+        _ = self.thread.take().map(Thread::join);
     }
 }

@@ -1,6 +1,6 @@
 //! The listener's end: admits other nodes, and runs the handler for each of their requests.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use foldhash::HashMap;
 use futures_util::FutureExt;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
@@ -18,6 +19,7 @@ use super::error::Broken;
 use super::frame::{Frame, Kind};
 use super::local::Local;
 use super::session::Session;
+use super::transport::Stream;
 use super::{BODY_BYTES_MAX, Handler, Peer, Purpose, Refusal, handshake, transport};
 
 /// How many connections may be unproved at once.
@@ -27,7 +29,11 @@ pub(super) async fn listen(local: Arc<Local>, listener: TcpListener, handler: Ar
     let strangers = Arc::new(Semaphore::new(STRANGERS_MAX));
     while let Ok(place) = strangers.clone().acquire_owned().await {
         match listener.accept().await {
-            Ok((socket, from)) => drop(local.spawn(answer(local.clone(), socket, from.ip(), place, handler.clone()))),
+            Ok((socket, from)) => {
+                let tls = local.options.tls.clone();
+                let stream = async move { transport::accept(socket, tls.as_ref()).await };
+                local.spawn(answer(local.clone(), stream, from.ip(), Some(place), handler.clone()));
+            }
             Err(cause) => {
                 if local.may_warn("accept") {
                     tracing::warn!("cannot accept a connection from another node: {cause}");
@@ -38,17 +44,24 @@ pub(super) async fn listen(local: Arc<Local>, listener: TcpListener, handler: Ar
     }
 }
 
-async fn answer(
+pub(super) async fn listen_simulated(
     local: Arc<Local>,
-    socket: TcpStream,
-    from: IpAddr,
-    place: OwnedSemaphorePermit,
+    mut streams: UnboundedReceiver<Stream>,
     handler: Arc<dyn Handler>,
 ) {
-    let opening = async {
-        let stream = transport::accept(socket, local.options.tls.as_ref()).await?;
-        handshake::as_listener(&local, stream).await
-    };
+    while let Some(stream) = streams.recv().await {
+        local.spawn(answer(local.clone(), async { Ok(stream) }, Ipv4Addr::UNSPECIFIED.into(), None, handler.clone()));
+    }
+}
+
+async fn answer(
+    local: Arc<Local>,
+    stream: impl Future<Output = Result<Stream, Broken>>,
+    from: IpAddr,
+    place: Option<OwnedSemaphorePermit>,
+    handler: Arc<dyn Handler>,
+) {
+    let opening = async { handshake::as_listener(&local, stream.await?).await };
     match timeout(local.options.patience, opening).await.unwrap_or(Err(Broken::Silent)) {
         Ok(proved) => {
             drop(place);

@@ -12,7 +12,8 @@ use tokio::time::Instant;
 /// How far two nodes' wall clocks may disagree without a warning.
 pub const CLOCK_TOLERANCE: Duration = Duration::from_millis(500);
 
-static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+/// By the real clock, since the machines of a simulation share it and each pauses a clock of its own.
+static START: LazyLock<Instant> = LazyLock::new(|| std::time::Instant::now().into());
 
 /// This process's steady clock, in microseconds.
 pub(super) fn steady_now() -> i64 {

@@ -35,7 +35,7 @@ pub use self::frame::BODY_BYTES_MAX;
 use self::local::Local;
 pub use self::purpose::Purpose;
 pub use self::transport::LinkTls;
-use crate::Clock;
+use crate::{Clock, host};
 
 /// What sets one cluster apart from all others. It is never all zeros.
 pub type ClusterId = [u8; 16];
@@ -124,9 +124,13 @@ pub struct Link {
 impl Link {
     /// Listens for other nodes, and gives their requests to `handler`.
     pub async fn start(options: LinkOptions, handler: Arc<dyn Handler>) -> io::Result<Self> {
-        let listener = TcpListener::bind(&options.listen).await?;
-        let address = listener.local_addr()?;
         let local = Arc::new(Local::new(options));
+        if let Some(simulator) = host::simulator() {
+            local.spawn(answering::listen_simulated(local.clone(), simulator.listen(), handler));
+            return Ok(Self { local, lines: Lines::default(), address: ([0; 4], 0).into() });
+        }
+        let listener = TcpListener::bind(&local.options.listen).await?;
+        let address = listener.local_addr()?;
         local.spawn(answering::listen(local.clone(), listener, handler));
         Ok(Self { local, lines: Lines::default(), address })
     }

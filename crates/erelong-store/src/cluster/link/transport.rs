@@ -2,21 +2,20 @@
 
 use std::{fmt, io};
 
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::{TlsAcceptor, TlsConnector, rustls};
 
 use super::Refusal;
 use super::error::Broken;
+use crate::host::{self, Duplex};
 
 /// The first byte of a TLS handshake, which no plain one starts with.
 const TLS_HANDSHAKE: u8 = 0x16;
 /// A fatal TLS alert. Either kind of caller can tell from it that the listener is of the other kind.
 pub(super) const MISMATCH: [u8; 7] = [0x15, 3, 3, 0, 2, 2, 71];
 
-pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 pub(super) type Stream = Box<dyn Duplex>;
 
 /// TLS between nodes. It keeps their traffic private; the secret still says who they are.
@@ -35,6 +34,9 @@ impl fmt::Debug for LinkTls {
 }
 
 pub(super) async fn connect(address: &str, tls: Option<&LinkTls>) -> Result<Stream, Broken> {
+    if let Some(connecting) = host::simulator().map(|simulator| simulator.connect(address)) {
+        return Ok(connecting.await?);
+    }
     let socket = TcpStream::connect(address).await?;
     socket.set_nodelay(true)?;
     let Some(tls) = tls else { return Ok(Box::new(socket)) };

@@ -24,9 +24,9 @@ use self::coded::Coded;
 pub(super) use self::reach::Reach;
 pub(super) use self::witness::{Marks, Witness};
 use super::types::{Entry, LogId, Types, Vote, bytes_of};
-use crate::OpenError;
 use crate::local::disk::directory::create_private;
 use crate::local::disk::inspect::{mirror, private_temporary_folder};
+use crate::{OpenError, host};
 
 const CHUNKS: &str = "chunks";
 const CHUNK_BYTES_MAX: u64 = 16 << 20;
@@ -138,7 +138,15 @@ impl Log {
                 reach.note(end);
             }
         };
-        chunks.flush(true, Some(AfterSync(Box::new(after_sync))))
+        let flush = |chunks: &mut RaftLog<Stored>| chunks.flush(true, Some(AfterSync(Box::new(after_sync))));
+        let Some(simulator) = host::simulator() else { return flush(&mut chunks) };
+        // raft-log's thread is a real one, so a simulation stands still whenever that has work.
+        let log = Arc::clone(&self.chunks);
+        simulator.sync_later(Box::new(move || {
+            flush(&mut log.write())?;
+            log.read().wait_worker_idle()
+        }));
+        chunks.wait_worker_idle()
     }
 
     async fn write_and_wait(&self, change: impl FnOnce(&mut RaftLog<Stored>) -> io::Result<Segment>) -> io::Result<()> {

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use openraft::EntryPayload;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use super::leading::{self, Mandate};
 use super::{Order, Place};

@@ -4,7 +4,7 @@
 //! nothing of it is stored or shown. If that never happens, the machine is dropped and loaded anew.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use openraft::errors::ClientWriteError;
@@ -12,10 +12,10 @@ use openraft::impls::ProgressResponder;
 use openraft::raft::ClientWriteResult;
 use openraft::{EntryPayload, ReadPolicy};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use super::Order;
 use super::following::Follower;
-use crate::Term;
 use crate::cluster::node::Node;
 use crate::cluster::types::{LogId, Raft, Round, Types};
 use crate::local::disk::{Disk, DiskError};
@@ -23,6 +23,7 @@ use crate::local::format::transcript::Transcript;
 use crate::local::machine::Machine;
 use crate::local::quorum::{Quorum, Standing, Verdict};
 use crate::local::writer::{Exit, Writer};
+use crate::{Term, host};
 
 /// How often a round that waits for its entry looks whether Raft has refused it.
 const REFUSAL_POLL: Duration = Duration::from_millis(20);
@@ -95,13 +96,13 @@ impl Spell<'_> {
         let deadline = Instant::now() + node.options.round_max();
         let (responder, mut outcome) = ProgressResponder::<Types, ClientWriteResult<Types>>::complete_only();
         let proposal = raft.write(Round(round)).with_leader(since.leader_id).responder(responder);
-        if node.runtime.block_on(proposal.into_future()).is_err() {
+        if host::block_on(&node.runtime, proposal.into_future()).is_err() {
             return Verdict::Unknown;
         }
         while self.applied.is_none() {
-            match self.follower.orders.recv_timeout(REFUSAL_POLL) {
-                Ok(order) => self.obey(order, machine),
-                Err(_) => match outcome.try_recv() {
+            match host::receive_within(&self.follower.orders, REFUSAL_POLL) {
+                Some(order) => self.obey(order, machine),
+                None => match outcome.try_recv() {
                     Ok(Err(ClientWriteError::ForwardToLeader(_))) => return Verdict::Rejected,
                     Err(oneshot::error::TryRecvError::Empty) if Instant::now() < deadline => {}
                     _ => return Verdict::Unknown,
@@ -120,7 +121,7 @@ impl Spell<'_> {
         let asked = async {
             tokio::time::timeout(node.options.silence_max(), raft.get_read_linearizer(ReadPolicy::ReadIndex)).await
         };
-        match node.runtime.block_on(asked) {
+        match host::block_on(&node.runtime, asked) {
             Ok(Ok(barrier)) if barrier.read_log_id().committed_leader_id() == &self.mandate.since.leader_id => {
                 Verdict::Commit
             }

@@ -7,19 +7,18 @@ mod place;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
-use std::thread;
 
 use futures_util::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftSnapshotBuilder, RaftStateMachine};
 use openraft::type_config::alias::{SnapshotMetaOf, SnapshotOf};
 use tokio::sync::oneshot;
-use tokio::task::spawn_blocking;
 
 use self::following::Follower;
 pub(super) use self::leading::Mandate;
 pub(super) use self::place::Place;
 use super::files::{Files, Incoming};
 use super::types::{Entry, LogId, Membership, Types, bytes_of, encode};
+use crate::host::{Thread, spawn_blocking};
 use crate::local::disk::dump::Loader;
 use crate::local::disk::{Disk, DiskOptions, Snapshot};
 use crate::local::format::keys;
@@ -77,9 +76,9 @@ impl Replica {
         let shared = Shared::new(options.clock.clone());
         let ((orders, received), (end, ending)) = (mpsc::channel(), oneshot::channel());
         let follower = Follower::new(Arc::clone(&shared), Arc::clone(&files), disk_options(options), received);
-        let spawned = thread::Builder::new().name("erelong-writer".into()).spawn({
+        let spawned = Thread::spawn("erelong-writer", {
             let shared = Arc::clone(&shared);
-            move || end.send(lifetime::to_the_end(&shared, |writer| follower.live(disk, writer)))
+            move || _ = end.send(lifetime::to_the_end(&shared, |writer| follower.live(disk, writer)))
         });
         spawned.map_err(|cause| OpenError::Refused(format!("cannot start the writer's thread: {cause}")))?;
         Ok((Self { shared, files, orders, unhurried_bytes: 0 }, ending))

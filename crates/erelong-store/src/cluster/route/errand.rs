@@ -1,12 +1,12 @@
 //! Calls for the leader that do no harm when repeated.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use erelong_core::{Caller, Code, Query, Reply, Result, Time};
 use openraft::ReadPolicy;
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::{Forwarded, Search, Seat, answer};
 use crate::Term;

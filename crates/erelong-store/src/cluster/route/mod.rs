@@ -4,12 +4,12 @@ mod errand;
 mod write;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use erelong_core::{Code, Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 pub(super) use self::errand::{Errand, Found};
 use super::desk::DECLINED;

@@ -3,12 +3,11 @@
 //! A forwarded command is eight bytes that number a lease, or are zero, and then the packed request.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use bytes::Bytes;
 use erelong_core::{Caller, Command, LeaseRequest, Name, Release, Reply, Request, Result, Settlement};
 use tokio::sync::oneshot;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::errand::{Errand, json};
 use super::{Forwarded, PAUSE_MAX, Search, Seat, answer, lost};

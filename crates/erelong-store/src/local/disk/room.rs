@@ -11,6 +11,7 @@ use super::engine::Engine;
 use super::error::is_full;
 use super::options::{MIB, REWRITE_SHARE, STALE_SHARE};
 use super::{DiskError, Space};
+use crate::host;
 
 /// Space may have been freed between a failure in the background and the moment we learn of it.
 const RECENT: Duration = Duration::from_secs(5);
@@ -78,7 +79,8 @@ impl Room {
         self.rewrite_bytes = (bodies as f32 * (1.0 - STALE_SHARE) * REWRITE_SHARE) as u64;
         self.headroom = None;
         let headroom = self.measure(engine);
-        if !self.has_ballast && headroom > 0 {
+        // Allocating it in memory would take much of a simulation's time.
+        if !self.has_ballast && headroom > 0 && host::simulator().is_none() {
             self.has_ballast = allocate(&self.ballast(), self.ballast_bytes()).is_ok();
         }
         std::mem::take(&mut self.has_refused) || headroom < self.reserve()

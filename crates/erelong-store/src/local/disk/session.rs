@@ -1,10 +1,10 @@
 //! One opening of fjall, from the checks before it to the checkpoint after it.
 
 use std::sync::Arc;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fjall::AbstractTree;
+use tokio::time::Instant;
 
 use super::cleaning::Report;
 use super::directory::Directory;
@@ -14,6 +14,7 @@ use super::journal::{self, Journal, Listing, Scan};
 use super::room::Room;
 use super::task::Task;
 use super::{DiskError, DiskOptions, OpenError, Space, manifest};
+use crate::host;
 
 /// How long closing waits for readers to drop their snapshots.
 const READERS_WAIT: Duration = Duration::from_secs(60);
@@ -81,6 +82,6 @@ fn wait_for_readers(mut engine: Arc<Engine>) -> Result<Engine, DiskError> {
                 return Err(DiskError::Fatal("a read kept the store open for over a minute; start again".to_owned()));
             }
         };
-        thread::sleep(Duration::from_micros(200));
+        host::sleep(Duration::from_micros(200));
     }
 }
