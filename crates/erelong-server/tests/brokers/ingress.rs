@@ -68,6 +68,22 @@ fn while_the_queue_is_full_messages_stay_with_the_broker(kind: Kind) {
     queue.wait_for(10, "ready");
 }
 
+fn messages_are_stored_in_order_while_a_full_queue_takes_a_few_at_a_time(kind: Kind) {
+    let topic = Topic::new(kind);
+    let server = Server::launch().config(topic.ingress("in") + "prefetch = 100").start();
+    let queue = Queue::on(&server, "in");
+    queue.configure(json!({"max_pending": 33}));
+
+    topic.publish((0..500).map(|number| Letter::new(number, number.to_string())));
+    for (full, room) in [(33, Some(170)), (170, Some(171)), (171, None)] {
+        queue.wait_for(full, "ready");
+        queue.configure(json!({"max_pending": room}));
+    }
+
+    queue.wait_for(500, "ready");
+    assert!(queue.list().iter().map(|message| message["payload"].as_u64().unwrap()).eq(0..500));
+}
+
 fn a_known_id_is_a_duplicate_or_with_another_body_dead(kind: Kind) {
     let topic = Topic::new(kind);
     let server = Server::launch().config(topic.ingress("in")).start();
@@ -136,6 +152,7 @@ on_each_broker!(
     of_a_batch_of_two_with_one_unacceptable_one_is_stored_and_one_is_dead,
     a_message_whose_acknowledgement_is_lost_comes_again_and_is_stored_once,
     while_the_queue_is_full_messages_stay_with_the_broker,
+    messages_are_stored_in_order_while_a_full_queue_takes_a_few_at_a_time,
     a_known_id_is_a_duplicate_or_with_another_body_dead,
     messages_with_no_id_and_those_that_are_not_deduplicated_are_all_stored,
     a_tenant_and_an_idempotency_key_count_only_if_headers_are_trusted,

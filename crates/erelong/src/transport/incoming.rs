@@ -33,6 +33,7 @@ pub struct Incoming {
     pub id: Option<String>,
     /// Its headers as text. Values of one name are joined with commas.
     pub headers: Vec<(String, String)>,
+    fault: Option<Error>,
 }
 
 /// Where a message came from, which decides what is kept of its headers.
@@ -78,6 +79,11 @@ impl Incoming {
         self
     }
 
+    /// Says why some of its headers could not be read. From a broker, it is then stored dead.
+    pub fn unreadable(self, reason: impl Into<String>) -> Self {
+        Self { fault: Some(Error::invalid(reason.into()).in_field("headers")), ..self }
+    }
+
     /// Reads its time and key from its headers. The only error is a body that is too large to store.
     pub fn map(self, origin: Origin) -> Result<Arrival> {
         let mut message = NewMessage::new(Payload::verbatim(self.body)).on_conflict(OnConflict::Keep);
@@ -87,7 +93,7 @@ impl Incoming {
             Origin::Broker { source, trust_headers } => (source, trust_headers),
         };
 
-        let (mut times, mut fault) = ([None, None, None], None);
+        let (mut times, mut fault) = ([None, None, None], self.fault);
         for (mut name, value) in self.headers {
             let known = header::known(&name);
             if let Some(rank) = TIMING.iter().position(|&timing| known == Some(timing)) {

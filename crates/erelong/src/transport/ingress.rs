@@ -1,25 +1,25 @@
 //! The pump from a broker into a queue: receive, store, and only then acknowledge.
+//!
+//! While one batch is stored, the one before it is acknowledged and the next is received.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::future::pending;
 use std::time::Duration;
 
-use erelong_core::Unfit;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, select_all};
-use tokio::select;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::sleep;
+use tokio::{select, try_join};
 use tokio_util::sync::CancellationToken;
 
+use super::committer::{BATCH_BYTES_MAX, Committer, Stored};
 use super::outage::Vigil;
 use super::{Arrival, Incoming, Origin, Outage};
-use crate::limits::{BATCH_MAX, REQUEST_BYTES_MAX};
-use crate::{Code, Command, Error, IdempotencyKey, Queue, Result, SendRequest};
+use crate::limits::BATCH_MAX;
+use crate::{Code, Error, Queue, Result};
 
-/// After a small batch, how long the next may gather. A commit costs much the same for one message as for hundreds.
-const GATHERING: Duration = Duration::from_millis(4);
-/// A batch of this many is worth its commit.
-const BATCH_WORTHWHILE: usize = 200;
 /// How long a commit that is under way at a stop gets, with its acknowledgement.
 const LAST_COMMIT: Duration = Duration::from_secs(5);
 
@@ -36,7 +36,9 @@ pub trait Source: Send {
     /// Connects and subscribes.
     fn connect(&mut self) -> impl Future<Output = Result<(), Outage>> + Send;
 
-    /// Waits for a message, and returns it with any others that have arrived. It is dropped midway only at a stop.
+    /// Waits for a message, and returns it with any others that have arrived.
+    ///
+    /// It is dropped whenever there is something to acknowledge, so it must lose no message if dropped while it waits.
     fn receive(&mut self) -> impl Future<Output = Result<Vec<(Incoming, Self::Receipt)>, Outage>> + Send;
 
     /// Tells the broker that these are stored. Every message received before them is acknowledged or rejected already.
@@ -58,6 +60,7 @@ pub struct Ingress<S> {
     source: S,
     trust_headers: bool,
     deduplicate: bool,
+    batch: usize,
     stops: Vec<BoxFuture<'static, ()>>,
 }
 
@@ -65,7 +68,7 @@ impl Queue {
     /// A pump that stores what `source` delivers. The store must be in this process.
     pub fn ingress<S: Source>(&self, source: S) -> Ingress<S> {
         let stops = vec![pending().boxed()];
-        Ingress { queue: self.clone(), source, trust_headers: false, deduplicate: true, stops }
+        Ingress { queue: self.clone(), source, trust_headers: false, deduplicate: true, batch: BATCH_MAX, stops }
     }
 }
 
@@ -79,6 +82,12 @@ impl<S: Source> Ingress<S> {
     /// a redelivery is then stored again.
     pub fn deduplicate(self, deduplicate: bool) -> Self {
         Self { deduplicate, ..self }
+    }
+
+    /// The most messages in one commit, from 1 to the default of 1,000. Give half of what the broker delivers ahead of
+    /// its acknowledgements, so that the other half can arrive during the commit.
+    pub fn batch(self, batch: usize) -> Self {
+        Self { batch: batch.clamp(1, BATCH_MAX), ..self }
     }
 
     /// Stops the pump when `signal` resolves. A commit that is under way is finished and acknowledged first.
@@ -95,6 +104,7 @@ impl<S: Source> Ingress<S> {
             let detail = "an ingress needs its store in this process; add an [[ingress]] to the server's config file";
             return Err(Error::invalid(detail));
         }
+        let mut committer = Committer::new(&self.queue, self.source.name(), self.batch)?;
         let (stop, stops) = (CancellationToken::new(), std::mem::take(&mut self.stops));
         let stopped = async {
             select_all(stops).await;
@@ -102,7 +112,7 @@ impl<S: Source> Ingress<S> {
             sleep(LAST_COMMIT).await;
         };
         let result = select! {
-            () = self.keep_pumping(&stop) => Ok(()),
+            () = self.keep_pumping(&mut committer, &stop) => Ok(()),
             () = stopped => Ok(()),
             closed = erelong.closed() => {
                 closed.and(Err(Code::Unavailable.because("the handle was closed under an ingress; stop it first")))
@@ -112,113 +122,71 @@ impl<S: Source> Ingress<S> {
         result
     }
 
-    async fn keep_pumping(&mut self, stop: &CancellationToken) {
+    async fn keep_pumping(&mut self, committer: &mut Committer, stop: &CancellationToken) {
         let mut vigil = Vigil::new(self.queue.name(), format!("ingress from {:?}", self.source.name()));
-        while let Err(outage) = self.pump(stop, &mut vigil).await {
+        while let Err(outage) = self.pump(committer, stop, &mut vigil).await {
             self.source.close().await;
             stop.run_until_cancelled(vigil.failed(outage.to_string())).await;
         }
     }
 
     /// Works one connection, and returns `Ok` at a stop.
-    async fn pump(&mut self, stop: &CancellationToken, vigil: &mut Vigil) -> Result<(), Outage> {
-        let Some(()) = stop.run_until_cancelled(self.source.connect()).await.transpose()? else { return Ok(()) };
-        while let Some(received) =
-            stop.run_until_cancelled(vigil.succeed_if_lasting(self.source.receive())).await.transpose()?
-        {
-            let (began, count) = (Instant::now(), received.len());
-            let (arrivals, receipts) = self.map(received).await?;
-            self.store(&arrivals, receipts, stop, vigil).await?;
-            if count < BATCH_WORTHWHILE {
-                sleep_until(began + GATHERING).await;
-            }
-        }
-        Ok(())
-    }
-
-    async fn map(&mut self, received: Vec<(Incoming, S::Receipt)>) -> Result<(Vec<Arrival>, Vec<S::Receipt>), Outage> {
-        let (mut arrivals, mut receipts) = (Vec::with_capacity(received.len()), Vec::with_capacity(received.len()));
-        for (incoming, receipt) in received {
-            let source = self.source.name();
-            match incoming.map(Origin::Broker { source, trust_headers: self.trust_headers }) {
-                Ok(mut arrival) => {
-                    if let Some(instant) = &arrival.passed_over {
-                        instant.report();
-                    }
-                    arrival.message.body.key.take_if(|_| !self.deduplicate);
-                    arrivals.push(arrival);
-                    receipts.push(receipt);
-                }
-                Err(error) => {
-                    let queue = self.queue.name();
-                    tracing::warn!(%queue, source, %error, "a message is rejected to the broker's dead letters");
-                    self.source.reject(receipt).await?;
-                }
-            }
-        }
-        Ok((arrivals, receipts))
-    }
-
-    /// Stores and acknowledges them in order, in as few commits as the store takes. Nothing more is received
-    /// meanwhile, which holds the broker back.
-    async fn store(
+    async fn pump(
         &mut self,
-        mut arrivals: &[Arrival],
-        mut receipts: Vec<S::Receipt>,
+        committer: &mut Committer,
         stop: &CancellationToken,
         vigil: &mut Vigil,
     ) -> Result<(), Outage> {
-        let (mut count_max, mut repeat_key) = (BATCH_MAX, None);
-        while !arrivals.is_empty() {
-            let batch = &arrivals[..fitting(arrivals).min(count_max)];
-            // Only an idempotency key makes it safe to repeat a message that has no key of its own.
-            if batch.iter().any(|arrival| arrival.message.body.key.is_none()) {
-                repeat_key.get_or_insert_with(new_idempotency_key);
-            }
-            match self.queue.erelong.execute(self.command(batch), repeat_key.clone()).await {
-                Ok(_) => {
+        let Some(()) = stop.run_until_cancelled(self.source.connect()).await.transpose()? else { return Ok(()) };
+        let ((to_store, arrivals), (reports, stored)) = (unbounded_channel(), unbounded_channel());
+        try_join!(committer.run(arrivals, reports, stop).map(Ok), self.exchange(to_store, stored, vigil)).map(drop)
+    }
+
+    /// Receives and acknowledges until the committer ends. It holds two batches at most, and so holds the broker back.
+    async fn exchange(
+        &mut self,
+        to_store: UnboundedSender<Arrival>,
+        mut stored: UnboundedReceiver<Stored>,
+        vigil: &mut Vigil,
+    ) -> Result<(), Outage> {
+        let (mut receipts, mut bytes_held) = (VecDeque::new(), 0);
+        loop {
+            let has_room = receipts.len() < 2 * self.batch && bytes_held < 2 * BATCH_BYTES_MAX;
+            select! {
+                biased;
+                stored = stored.recv() => {
+                    let Some(Stored { count, bytes }) = stored else { return Ok(()) };
+                    bytes_held -= bytes;
+                    self.source.acknowledge(receipts.drain(..count).collect()).await?;
                     vigil.succeeded();
-                    let later = receipts.split_off(batch.len());
-                    self.source.acknowledge(std::mem::replace(&mut receipts, later)).await?;
-                    (arrivals, count_max, repeat_key) = (&arrivals[batch.len()..], 2 * batch.len(), None);
                 }
-                // The queue may have room for some.
-                Err(error) if error.code == Code::QueueFull && batch.len() > 1 => {
-                    (count_max, repeat_key) = (batch.len() / 2, None);
-                }
-                Err(error) => {
-                    if stop.run_until_cancelled(vigil.failed(error.detail)).await.is_none() {
-                        break;
+                received = vigil.succeed_if_lasting(self.source.receive()), if has_room => {
+                    for (incoming, receipt) in received? {
+                        let Some(arrival) = self.map(incoming) else {
+                            self.source.reject(receipt).await?;
+                            continue;
+                        };
+                        bytes_held += arrival.message.body.bytes();
+                        receipts.push_back(receipt);
+                        _ = to_store.send(arrival);
                     }
                 }
             }
         }
-        Ok(())
     }
 
-    fn command(&self, batch: &[Arrival]) -> Command {
-        let faults = batch.iter().enumerate().filter_map(|(index, it)| Some((index, it.fault.clone()?.detail)));
-        Command::Ingest {
-            queue: self.queue.name().clone(),
-            request: SendRequest { messages: batch.iter().map(|arrival| arrival.message.clone()).collect() },
-            unfit: Unfit::Bury(faults.collect()),
+    /// `None` for a message that is too large to store.
+    fn map(&self, incoming: Incoming) -> Option<Arrival> {
+        let (queue, source) = (self.queue.name(), self.source.name());
+        let mapped = incoming.map(Origin::Broker { source, trust_headers: self.trust_headers });
+        let warn = |error: &Error| tracing::warn!(%queue, source, %error, "a message is rejected to the broker's dead letters");
+        let mut arrival = mapped.inspect_err(warn).ok()?;
+        if let Some(instant) = arrival.passed_over.take() {
+            instant.report();
         }
+        arrival.message.body.key.take_if(|_| !self.deduplicate);
+        Some(arrival)
     }
-}
-
-/// How many of the first make a request that leaves the store room for others.
-fn fitting(arrivals: &[Arrival]) -> usize {
-    let mut bytes = 0;
-    let fits = |arrival: &&Arrival| {
-        bytes += arrival.message.body.bytes();
-        bytes <= REQUEST_BYTES_MAX / 2
-    };
-    arrivals.iter().take(BATCH_MAX).take_while(fits).count()
-}
-
-fn new_idempotency_key() -> IdempotencyKey {
-    let random = [(); 2].map(|()| getrandom::u64().expect("the system gives random bytes"));
-    format!("ingress-{:016x}{:016x}", random[0], random[1]).parse().expect("this is a key")
 }
 
 impl<S> fmt::Debug for Ingress<S> {

@@ -7,10 +7,12 @@
 //!
 //! The `erelong` binary implements them for AMQP 0-9-1, NATS JetStream and webhooks.
 
+mod committer;
 mod dispatcher;
 pub mod header;
 mod incoming;
 mod ingress;
+mod instant;
 mod outage;
 mod outgoing;
 mod timing;

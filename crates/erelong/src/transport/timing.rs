@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use erelong_core::quote;
 
 use super::header::{VISIBLE_AFTER, VISIBLE_AFTER_DELAY, X_DELAY};
+use super::instant;
 use crate::{Error, Interval, Result, Time, Visibility};
 
 /// .NET reads a whole number up to this as days, and its senders write ticks only above it.
@@ -53,7 +54,7 @@ fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
-fn is_whole_number(text: &str) -> bool {
+pub(super) fn is_whole_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
@@ -86,17 +87,12 @@ fn read_duration(text: &str) -> Result<Interval> {
 
 /// `None` if it is no instant.
 fn read_instant(text: &str) -> Result<Option<Time>> {
-    // The text may have its offset, lack it, or be a date alone.
-    let completions = ["", "Z", "T00:00:00Z"].into_iter().map(|rest| [text, rest].concat());
-    if let Some(time) = completions.filter_map(|text| text.parse().ok()).next() {
-        return Ok(Some(time));
-    }
+    let Some(micros) = instant::read(text) else { return Ok(None) };
     // Passing over a real instant that is merely too far away would deliver its message at once.
-    let date = text.split(['T', 't', ' ']).next().and_then(|date| date.parse::<jiff::civil::Date>().ok());
-    if date.is_some_and(|date| date >= jiff::civil::date(9998, 12, 31)) {
+    if micros > Time::MAX.as_micros().into() {
         return Err(Error::invalid(format!("{VISIBLE_AFTER}: {} is past the year 9998; give less", quote(text))));
     }
-    Ok(None)
+    Ok(Some(micros.try_into().map_or(Time::MIN, Time::from_micros)))
 }
 
 /// `None` if it is negative, as on a message that RabbitMQ's plugin has already delayed.
@@ -165,7 +161,13 @@ mod tests {
         for text in ["tomorrow", "2026-13-01T00:00:00Z", "1799056800"] {
             assert_eq!([read(["", text, ""]), read(["", text, "7"])], ["now", "7ms"], "{text}");
         }
-        for text in ["9999-12-31T23:59:59.9999999+00:00", "9999-01-01T00:00:00Z", "9999-06-01"] {
+        for text in [
+            "9999-12-31T23:59:59.9999999+00:00",
+            "9999-01-01T00:00:00Z",
+            "9999-06-01",
+            "+12030-06-12T11:00Z",
+            "9998-12-31T24:00Z",
+        ] {
             assert!(read(["", text, ""]).contains("past the year 9998"), "{text}");
         }
     }
