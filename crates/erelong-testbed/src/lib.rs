@@ -3,6 +3,7 @@
 //! A [`Server`] runs a [`Program`] in a temporary folder, on free ports, and never outlives the test process. Every
 //! call blocks, and panics with the server's log if it fails.
 
+mod broker_tls;
 mod nats;
 mod pgbouncer;
 mod postgres;
@@ -11,6 +12,7 @@ mod server;
 mod site;
 mod undertaker;
 
+pub use broker_tls::BrokerTls;
 pub use nats::Nats;
 pub use pgbouncer::PgBouncer;
 pub use postgres::{Database, Postgres};

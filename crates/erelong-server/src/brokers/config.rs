@@ -95,11 +95,12 @@ impl Ingress {
         let prefetch = self.prefetch.map_or(PREFETCH, |within| within.0);
         Ok(match (&self.amqp, &self.nats) {
             (Some(from), None) => {
-                Link::ingress(self, amqp::Subscriber::new(from.endpoint(amqp::SCHEMES)?, &from.queue, prefetch)?)
+                let subscriber = amqp::Subscriber::new(from.endpoint(amqp::SCHEMES)?, &from.queue, prefetch)?;
+                Link::ingress(self, subscriber, prefetch)
             }
             (None, Some(from)) => {
                 let server = nats::Server::new(from.endpoint(nats::SCHEMES)?, from.credentials.as_deref())?;
-                Link::ingress(self, nats::Subscriber::new(server, &from.stream, &from.consumer, prefetch)?)
+                Link::ingress(self, nats::Subscriber::new(server, &from.stream, &from.consumer, prefetch)?, prefetch)
             }
             _ => bail!("it needs exactly one source; give `amqp` or `nats`"),
         })

@@ -6,6 +6,7 @@ mod endpoint;
 pub mod nats;
 mod webhook;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -13,6 +14,7 @@ use erelong::transport::{Destination, Source};
 use erelong::{CancellationToken, Erelong, Name, Queue, QueueKind};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -52,11 +54,11 @@ impl Link {
         ingresses.chain(outboxes).map(|(link, table)| link.context(table)).collect()
     }
 
-    fn ingress(table: &Ingress, source: impl Source + 'static) -> Self {
+    fn ingress(table: &Ingress, source: impl Source + 'static, prefetch: usize) -> Self {
         let Ingress { trust_headers, deduplicate, .. } = *table;
         let run = move |queue: Queue, stop: Stop| {
             let ingress = queue.ingress(source).trust_headers(trust_headers).deduplicate(deduplicate);
-            ingress.until(stop.signal.cancelled_owned()).run().boxed()
+            ingress.batch(prefetch / 2).until(stop.signal.cancelled_owned()).run().boxed()
         };
         Self { queue: table.queue.clone(), run: Box::new(run) }
     }
@@ -100,6 +102,12 @@ pub async fn run(links: Vec<Link>, erelong: Erelong, stop: Stop) {
         }));
     }
     while running.join_next().await.is_some() {}
+}
+
+/// Text as it is, and any other bytes percent-encoded.
+fn escaped(bytes: &[u8]) -> Cow<'_, str> {
+    const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+    str::from_utf8(bytes).map_or_else(|_| percent_encode(bytes, ESCAPED).into(), Cow::Borrowed)
 }
 
 /// A queue's kind only names its metrics, so publishing goes ahead if it cannot be set.

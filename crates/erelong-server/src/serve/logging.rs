@@ -61,10 +61,10 @@ pub fn start(log: &Log) -> Result<()> {
     };
     // openraft warns of every call that a dead node misses. The store logs what comes of them.
     let raft = if ours >= LevelFilter::DEBUG { libraries } else { libraries.min(LevelFilter::ERROR) };
-    // So do the brokers' clients of every try at a connection.
-    let clients = if ours >= LevelFilter::DEBUG { libraries } else { LevelFilter::OFF };
+    // So does lapin of every try at a connection.
+    let amqp = if ours >= LevelFilter::DEBUG { libraries } else { LevelFilter::OFF };
     let targets = Targets::new()
-        .with_targets([("lapin", clients), ("async_nats", clients)])
+        .with_target("lapin", amqp)
         .with_target("erelong", ours)
         .with_target("openraft", raft)
         .with_default(libraries);

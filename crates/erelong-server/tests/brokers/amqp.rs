@@ -1,5 +1,6 @@
 //! What only AMQP has: routing, properties, typed headers and dead letters.
 
+use erelong_testbed::RabbitMq;
 use serde_json::{Value, json};
 
 use crate::far_end::{Kind, Letter, Pika, RABBIT, Topic, new_name};
@@ -103,12 +104,15 @@ fn a_message_that_makes_the_broker_close_its_channel_fails_alone() {
     let headers = |number| match number {
         10 => json!({"amqp-expiration": "soon"}),
         20 => json!({"x".repeat(300): "too long a name"}),
+        // The broker quotes it, and cuts its reason off inside a character.
+        30 => json!({"amqp-expiration": "é".repeat(127)}),
+        31 => json!({"amqp-expiration": format!("x{}", "é".repeat(127))}),
         _ => json!({}),
     };
 
-    let ids = queue.send((0..40).map(|number| json!({"payload": number, "headers": headers(number)})));
+    let ids = queue.send((0..42).map(|number| json!({"payload": number, "headers": headers(number)})));
     queue.wait_for(38, "completed");
-    queue.wait_for(2, "dead");
+    queue.wait_for(4, "dead");
 
     assert_failed_with(&queue.show(&ids[10]), "dead", "invalid expiration");
     assert_failed_with(&queue.show(&ids[20]), "dead", "AMQP cannot carry");
@@ -163,4 +167,23 @@ fn a_missing_exchange_or_queue_is_named_and_waited_for() {
     pika.call("queue_bind", json!({"queue": name, "exchange": name}));
 
     Queue::on(&server, "in").wait_for(1, "ready");
+}
+
+#[test]
+#[ignore = "needs RabbitMQ; run scripts/test"]
+fn while_the_broker_blocks_publishers_messages_stay_leased_and_then_go_out_once() {
+    let config = "disk_free_limit.absolute = 1000000GB\n".into();
+    let broker = erelong_testbed::Server::start(RabbitMq { config, ..RabbitMq::default() });
+    let topic = Topic::at(Kind::Amqp, broker.port());
+    let server = Server::launch().config(topic.outbox("out")).start();
+    let queue = Queue::on(&server, "out");
+
+    queue.send((0..10).map(|number| json!({"payload": number})));
+    server.wait_for_log("short of memory or disk");
+    queue.wait_for(10, "leased");
+    broker.control(&["set_disk_free_limit", "1MB"]);
+
+    queue.wait_for(10, "completed");
+    assert!(queue.list().iter().all(|message| message["attempts"] == 1));
+    topic.take(10);
 }

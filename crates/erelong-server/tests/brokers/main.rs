@@ -36,5 +36,6 @@ mod outbox;
 mod queue;
 mod relay;
 mod stores;
+mod unreadable;
 mod visibility;
 mod webhooks;

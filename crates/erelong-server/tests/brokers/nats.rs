@@ -62,14 +62,20 @@ fn a_consumer_that_would_lose_messages_is_not_used() {
 
 #[test]
 #[ignore = "needs NATS; run scripts/test"]
-fn a_header_that_the_client_cannot_read_is_named_as_a_cause_and_its_message_is_kept() {
-    let (broker, mut session) = with_stream(json!({"retention": "workqueue"}));
-    session.publish("orders.new", [Letter::new("m", "1").headers(json!({"two words": "x"}))]);
-
+fn a_consumer_with_tight_limits_gives_every_message_in_order() {
+    let (broker, mut session) = with_stream(json!({}));
+    let config = json!({"durable_name": "c", "ack_policy": "explicit", "max_batch": 7, "max_expires": 20_000_000});
+    session.api("CONSUMER.DURABLE.CREATE.orders.c", json!({"stream_name": "orders", "config": config}));
     let server = Server::launch().config(ingress(broker.port())).start();
+    let queue = Queue::on(&server, "q");
 
-    server.wait_for_log("a header that is malformed");
-    assert_eq!(stored(&mut session), 1);
+    for wave in 0..5 {
+        session.publish("orders.new", (wave * 40..wave * 40 + 40).map(|it| Letter::new(it, it.to_string())));
+        queue.wait_for(wave * 40 + 40, "ready");
+    }
+
+    assert!(queue.list().iter().map(|message| message["payload"].as_u64().unwrap()).eq(0..200));
+    assert!(!server.stderr().contains("is paused"), "{}", server.stderr());
 }
 
 #[test]
@@ -105,6 +111,41 @@ fn a_message_that_the_stream_cannot_take_fails_alone_and_none_can_command_the_se
     assert_failed_with(&queue.show(&ids[0]), "dead", "exceeds maximum");
     assert_failed_with(&queue.show(&ids[1]), "dead", "NATS cannot carry");
     assert_eq!(stored(&mut session), 2);
+}
+
+#[test]
+#[ignore = "needs NATS; run scripts/test"]
+fn a_message_larger_than_its_whole_stream_fails_alone_and_one_that_must_wait_for_room_does_not() {
+    let (broker, mut session) = with_stream(json!({"max_bytes": 2000, "discard": "new"}));
+    let server = Server::launch().config(outbox(broker.port())).start();
+    let queue = Queue::on(&server, "q");
+    queue.configure(json!({"max_attempts": 1}));
+    let of_size = |bytes| json!({"payload": "x".repeat(bytes)});
+
+    let ids = queue.send([of_size(3000), of_size(1200)]);
+    queue.wait_for(1, "completed");
+    assert_failed_with(&queue.wait_for_failure(&ids[0]), "dead", "maximum bytes");
+
+    queue.send([of_size(1200)]);
+    server.wait_for_log("is paused");
+    session.api("STREAM.PURGE.orders", json!({}));
+    queue.wait_for(2, "completed");
+}
+
+#[test]
+#[ignore = "needs NATS; run scripts/test"]
+fn a_message_over_the_servers_max_payload_fails_alone() {
+    let (mut broker, _) = with_stream(json!({}));
+    broker.program.config = "max_payload: 1000".into();
+    broker.restart();
+    let server = Server::launch().config(outbox(broker.port())).start();
+    let queue = Queue::on(&server, "q");
+    queue.configure(json!({"max_attempts": 1}));
+
+    let ids = queue.send([json!({"payload": "x".repeat(950)}), json!({"payload": 1})]);
+
+    queue.wait_for(1, "completed");
+    assert_failed_with(&queue.wait_for_failure(&ids[0]), "dead", "max_payload");
 }
 
 #[test]

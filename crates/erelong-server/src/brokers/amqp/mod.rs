@@ -1,15 +1,16 @@
 //! AMQP 0-9-1, as RabbitMQ speaks it.
 
+mod mending;
 mod properties;
 mod publisher;
+mod socket;
 mod subscriber;
 
 use anyhow::{Result, anyhow, ensure};
 use erelong::transport::Outage;
-use lapin::tcp::RustlsConnector;
+use lapin::Connection;
 use lapin::types::{ShortString, is_sendable_short_string};
 use lapin::uri::AMQPUri;
-use lapin::{AsyncTcpStream, Connection, ConnectionProperties};
 use tokio::time::timeout;
 
 pub use self::properties::TYPED_HEADERS;
@@ -47,33 +48,11 @@ impl Broker {
         if uri.vhost.is_empty() {
             uri.vhost = "/".into();
         }
-        let connecting = async { prepare(open(uri, self.0.tls.clone().map(Into::into)).await?).await };
+        let connecting = async { prepare(socket::open(uri, self.0.tls.clone().map(Into::into)).await?).await };
         let connected =
             timeout(CONNECT_TIMEOUT, connecting).await.map_err(Outage::new).and_then(|it| it.map_err(outage));
         connected.map_err(|cause| Outage::new(format_args!("cannot use {}: {cause}", shown(url))))
     }
-}
-
-/// lapin's own way to connect would trust the system's certificates beside those of `tls.ca`.
-fn open(uri: AMQPUri, tls: Option<RustlsConnector>) -> impl Future<Output = lapin::Result<Connection>> + Send {
-    let opening: futures_util::future::BoxFuture<_> = Box::pin(async move {
-        let properties = ConnectionProperties::default().with_connection_name("erelong".into());
-        Connection::connector(
-            uri,
-            lapin::runtime::default_runtime()?,
-            async move |uri: AMQPUri, runtime| {
-                let (host, port) = (uri.authority.host, uri.authority.port);
-                let stream = AsyncTcpStream::connect(&runtime, runtime.to_socket_addrs((host.clone(), port))).await?;
-                Ok(match &tls {
-                    Some(tls) => stream.into_rustls(tls, &host).await?,
-                    None => stream,
-                })
-            },
-            properties,
-        )
-        .await
-    });
-    opening
 }
 
 /// Waits for the broker to take what was sent, such as the last acknowledgements.

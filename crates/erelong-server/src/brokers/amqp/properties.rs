@@ -12,6 +12,7 @@ use lapin::types::parsing::parse_field_table;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use serde_json::Value;
 
+use super::mending::UNREADABLE;
 use super::short;
 
 pub const ROUTING_KEY: &str = "amqp-routing-key";
@@ -54,13 +55,19 @@ const PROPERTIES: [Property; 8] = [
 pub fn incoming(delivery: Delivery) -> Incoming {
     let Delivery { data, properties, routing_key, .. } = delivery;
     let mut incoming = Incoming::new(data);
+    if properties.headers().as_ref().is_some_and(|headers| headers.contains_key(UNREADABLE)) {
+        // One of them may have given a time.
+        let reason =
+            format!("they are malformed or nested too deeply, and are kept in {UNREADABLE}; mend their publisher");
+        incoming = incoming.unreadable(reason);
+    }
     incoming.id = properties.message_id().as_ref().map(ToString::to_string);
     let headers = &mut incoming.headers;
 
     let mut typed = FieldTable::default();
     for (name, value) in properties.headers().iter().flatten().filter(|(name, _)| is_application(name.as_str())) {
         let is_text = matches!(value, AMQPValue::LongString(bytes) if str::from_utf8(bytes.as_bytes()).is_ok());
-        if !is_text && header::known(name.as_str()).is_none() {
+        if !is_text && name.as_str() != UNREADABLE && header::known(name.as_str()).is_none() {
             typed.insert(name.clone(), value.clone());
         }
         headers.push((name.to_string(), text_of(value)));

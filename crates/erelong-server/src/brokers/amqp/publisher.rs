@@ -1,8 +1,9 @@
 //! Publishing to an exchange: persistent, mandatory and confirmed.
 
 use std::pin::pin;
-use std::slice;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{mem, slice};
 
 use anyhow::Result;
 use erelong::Failure;
@@ -20,6 +21,8 @@ use crate::brokers::{CONFIRM_TIMEOUT, Endpoint};
 
 /// What a frame of headers takes beside their text: its properties, and a type and two lengths for each.
 const HEADER_FRAME_OVERHEAD: usize = 1536;
+/// How often a batch that is not confirmed looks whether the broker has blocked its publishers.
+const BLOCK_RECHECK: Duration = Duration::from_millis(500);
 
 /// Publishes to an exchange that exists already.
 pub struct Publisher {
@@ -60,14 +63,19 @@ impl Publisher {
 
     async fn publish_batch(&self, session: &Session, messages: &[Outgoing]) -> Vec<Fate> {
         let mut publishing = pin!(self.publish_on_a_channel(session, messages));
+        let (mut deadline, mut is_logged) = (Instant::now() + CONFIRM_TIMEOUT, false);
         let failure = loop {
-            match timeout(CONFIRM_TIMEOUT, &mut publishing).await {
+            match timeout(BLOCK_RECHECK, &mut publishing).await {
                 Ok(Ok(fates)) => return fates,
                 Ok(Err(error)) => break outage(error),
                 // It will take what is on its way once it has room, so a new connection would only publish that twice.
                 Err(_) if session.connection.status().blocked() => {
-                    tracing::warn!("dispatch to {} waits, since the broker is short of memory or disk", self.name);
+                    deadline = Instant::now() + CONFIRM_TIMEOUT;
+                    if !mem::replace(&mut is_logged, true) {
+                        tracing::warn!("dispatch to {} waits, since the broker is short of memory or disk", self.name);
+                    }
                 }
+                Err(_) if Instant::now() < deadline => {}
                 Err(_) => break Outage::new("the broker does not confirm messages"),
             }
         };

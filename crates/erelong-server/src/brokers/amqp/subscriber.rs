@@ -50,8 +50,7 @@ impl Source for Subscriber {
             let channel = connection.create_channel().await?;
             channel.basic_qos(prefetch, Default::default()).await?;
             let consumer = channel.basic_consume(queue, "".into(), Default::default(), Default::default()).await?;
-            // The other half can be on its way while one half is stored.
-            Ok(Subscription { connection, channel, deliveries: consumer.ready_chunks(prefetch.div_ceil(2).into()) })
+            Ok(Subscription { connection, channel, deliveries: consumer.ready_chunks(prefetch.into()) })
         };
         self.subscription = Some(self.broker.connect(subscribe).await?);
         Ok(())

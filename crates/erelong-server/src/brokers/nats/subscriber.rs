@@ -3,24 +3,29 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use async_nats::Subject;
-use async_nats::header::NATS_MESSAGE_ID;
-use async_nats::jetstream::consumer::{AckPolicy, pull};
-use async_nats::jetstream::stream::RetentionPolicy;
-use async_nats::jetstream::{AckKind, Message};
+use bytes::Bytes;
 use erelong::transport::{Incoming, Outage, Source};
-use futures_util::StreamExt;
-use futures_util::stream::ReadyChunks;
-use tokio::task::coop::unconstrained;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::timeout;
 
-use super::{Server, Session, is_application};
+use super::connection::{Connection, Inbox};
+use super::protocol::{self, Message};
+use super::{MESSAGE_ID, Server, is_application, jetstream};
+use crate::brokers::escaped;
 
-/// A silent server is given up on after twice this.
-const HEARTBEAT: Duration = Duration::from_secs(10);
+/// How long a pull waits for messages. The server then says so, which shows that it is there.
+const PULL: Duration = Duration::from_secs(5);
+/// A server that owes an answer is given up on after this.
+const SILENCE: Duration = Duration::from_secs(15);
 /// For a consumer that is created here. It leaves room for several nodes, and for what a killed one had pulled.
-const ACK_PENDING_MAX: i64 = 50_000;
-/// How long a work queue keeps back a message that is too large to store.
-const SET_ASIDE: Duration = Duration::from_hours(1);
+const ACK_PENDING_MAX: u32 = 50_000;
+/// JetStream's code for a consumer that does not exist.
+const NO_CONSUMER: u16 = 10014;
+/// Has a message offered again in an hour.
+const SET_ASIDE: &[u8] = br#"-NAK {"delay":3600000000000}"#;
+/// Holds the lines among a message's headers that are no headers.
+const UNREADABLE: &str = "nats-unreadable-headers";
 
 /// Pulls from a stream that exists already. It creates its consumer if that is missing.
 pub struct Subscriber {
@@ -28,7 +33,36 @@ pub struct Subscriber {
     stream: String,
     consumer: String,
     prefetch: usize,
-    subscription: Option<(Session, ReadyChunks<pull::Stream>)>,
+    subscription: Option<Subscription>,
+}
+
+/// The settings of a consumer that matter here. A limit of zero or less is none.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Consumer {
+    ack_policy: String,
+    headers_only: bool,
+    max_deliver: i64,
+    max_batch: usize,
+    max_expires: u64,
+}
+
+struct Subscription {
+    inbox: Inbox,
+    connection: Connection,
+    /// Where to ask for messages.
+    subject: String,
+    /// Whether the stream keeps a message that its consumer has given up on.
+    keeps_rejected: bool,
+    /// The most that one pull asks for, and its wait in nanoseconds.
+    batch_max: usize,
+    wait: u64,
+    /// The most messages that are awaited or held.
+    window: usize,
+    /// Asked for, and not yet received.
+    awaited: usize,
+    /// Received, and not yet answered.
+    held: usize,
 }
 
 impl Subscriber {
@@ -40,96 +74,163 @@ impl Subscriber {
         Ok(Self { server, stream: stream.into(), consumer: consumer.into(), prefetch, subscription: None })
     }
 
-    async fn answer(&mut self, kind: AckKind, subjects: impl IntoIterator<Item = Subject>) -> Result<(), Outage> {
-        let (session, _) = self.subscription.as_ref().expect("an ingress connects first");
-        let answering = async {
-            for subject in subjects {
-                session.client.publish(subject, kind.into()).await?;
+    fn subscription(&mut self) -> &mut Subscription {
+        self.subscription.as_mut().expect("an ingress connects first")
+    }
+
+    async fn find_or_create_consumer(&self, connection: &Connection) -> Result<Consumer, Outage> {
+        let Self { stream, consumer: name, .. } = self;
+        let mut found = jetstream::settings(connection, &format!("CONSUMER.INFO.{stream}.{name}"), "").await?;
+        if found.as_ref().is_err_and(|refusal| refusal.err_code == NO_CONSUMER) {
+            let config = json!({"durable_name": name, "ack_policy": "explicit", "max_ack_pending": ACK_PENDING_MAX});
+            let request = json!({"stream_name": stream, "config": config}).to_string();
+            found = jetstream::settings(connection, &format!("CONSUMER.CREATE.{stream}.{name}"), &request).await?;
+        }
+        let consumer: Consumer = found.map_err(Outage::new)?;
+        // With any other policy a message could count as acknowledged before it is stored.
+        if consumer.ack_policy != "explicit" || consumer.headers_only {
+            let fix = "use one with explicit acks and whole bodies";
+            return Err(format!("the consumer {name:?} would lose messages; {fix}").into());
+        }
+        if consumer.max_deliver > 0 {
+            let risk = "a message can be left in its stream while the store is full";
+            tracing::warn!(consumer = name, "with max_deliver, {risk}");
+        }
+        Ok(consumer)
+    }
+}
+
+impl Subscription {
+    /// Asks for more once half of the window is free, so that few pulls wait at a time.
+    fn pull(&mut self) {
+        let batch = self.window.saturating_sub(self.awaited + self.held).min(self.batch_max);
+        if batch >= (self.window / 2).max(1) {
+            self.awaited += batch;
+            let request = json!({"batch": batch, "expires": self.wait}).to_string();
+            let (subject, address) = (self.subject.as_bytes(), self.inbox.address(0));
+            self.connection.send(|out| protocol::publish(out, subject, address, b"", request.as_bytes()));
+        }
+    }
+
+    async fn receive(&mut self) -> Result<Vec<(Incoming, Bytes)>, Outage> {
+        let mut received = Vec::new();
+        while received.is_empty() {
+            self.pull();
+            let Ok(messages) = timeout(SILENCE, self.inbox.receive()).await else {
+                if self.awaited > 0 {
+                    return Err("the consumer does not answer".into());
+                }
+                continue;
+            };
+            let messages = messages?;
+            received.reserve(messages.len());
+            for message in messages {
+                let answered = match message.status() {
+                    None => 1,
+                    Some(status) if status.starts_with("408") => unfilled(&message).unwrap_or(self.awaited),
+                    Some("503") => return Err("the consumer is gone".into()),
+                    Some(status) => return Err(format!("the consumer has ended a pull with {status}").into()),
+                };
+                self.awaited = self.awaited.saturating_sub(answered);
+                if !message.reply.is_empty() {
+                    received.push((incoming(&message), message.reply));
+                }
             }
-            Ok(())
-        };
-        session.guard(answering).await
+        }
+        self.held += received.len();
+        Ok(received)
+    }
+
+    fn answer(&mut self, subjects: &[Bytes], answer: &[u8]) {
+        // The server can start on the next messages while it works through these answers.
+        self.held -= subjects.len();
+        self.pull();
+        self.connection
+            .send(|out| subjects.iter().for_each(|subject| protocol::publish(out, subject, "", b"", answer)));
     }
 }
 
-async fn subscribe(session: &Session, stream: &str, name: &str, prefetch: usize) -> Result<pull::Stream, Outage> {
-    let config =
-        pull::Config { durable_name: Some(name.into()), max_ack_pending: ACK_PENDING_MAX, ..Default::default() };
-    let stream = session.jetstream.get_stream_no_info(stream).await.map_err(Outage::new)?;
-    let consumer = stream.get_or_create_consumer(name, config).await.map_err(Outage::new)?;
-    let config = &consumer.cached_info().config;
-    // With any other policy a message could count as acknowledged before it is stored.
-    if config.ack_policy != AckPolicy::Explicit || config.headers_only {
-        return Err(
-            format!("the consumer {name:?} would lose messages; use one with explicit acks and whole bodies").into()
-        );
-    }
-    if config.max_deliver > 0 {
-        tracing::warn!(
-            consumer = name,
-            "with max_deliver, a message can be left in its stream while the store is full"
-        );
-    }
-    // The client asks for a whole batch more when half of one is left.
-    let batch_max = usize::try_from(config.max_batch).ok().filter(|&max| max > 0).unwrap_or(usize::MAX);
-    let pulling = consumer.stream().max_messages_per_batch((prefetch * 2).div_ceil(3).min(batch_max));
-    pulling.heartbeat(HEARTBEAT).messages().await.map_err(Outage::new)
+/// How many messages a pull still lacked when its wait was over.
+fn unfilled(status: &Message) -> Option<usize> {
+    protocol::number(status.headers().flatten().find(|(name, _)| *name == b"Nats-Pending-Messages")?.1)
 }
 
-fn incoming(message: Message) -> Result<(Incoming, Subject), Outage> {
-    let own_id = message.headers.as_ref().and_then(|headers| headers.get(NATS_MESSAGE_ID)).map(|id| id.as_str());
-    let id = match own_id.filter(|id| !id.is_empty()) {
-        Some(id) => id.into(),
-        // A stream that is created again counts from 1 again, but its times differ.
-        None => message.info().map(|it| format!("{}-{}", it.stream_sequence, it.published.unix_timestamp_nanos()))?,
-    };
-    let async_nats::Message { payload, headers, reply, .. } = message.message;
-    let mut incoming = Incoming::new(payload).id(id);
-    for (name, values) in headers.iter().flat_map(|headers| headers.iter()) {
-        let name: &str = name.as_ref();
-        let values = values.iter().filter(|_| is_application(name));
-        incoming.headers.extend(values.map(|value| (name.into(), value.as_str().into())));
+fn incoming(message: &Message) -> Incoming {
+    let mut incoming = Incoming::new(message.payload.clone());
+    for header in message.headers() {
+        match header.map(|(name, value)| (escaped(name), escaped(value))) {
+            Ok((name, id)) if name == MESSAGE_ID && !id.is_empty() => _ = incoming.id.get_or_insert_with(|| id.into()),
+            Ok((name, value)) if is_application(&name) => {
+                // Only a value that goes on in another line has a line break.
+                let value = if value.contains('\n') { value.lines().collect() } else { value.into_owned() };
+                incoming.headers.push((name.into(), value));
+            }
+            Ok(_) => {}
+            // It may have been meant to give a time.
+            Err(line) => {
+                let reason = format!("a line has no colon, and is kept in {UNREADABLE}; mend its publisher");
+                incoming = incoming.header(UNREADABLE, escaped(line)).unreadable(reason);
+            }
+        }
     }
-    Ok((incoming, reply.ok_or("a message came with no way to acknowledge it")?))
+    incoming.id = incoming.id.or_else(|| place_in_stream(&message.reply));
+    incoming
+}
+
+/// A message's number and time, from `$JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.DELIVERIES.NUMBER.OWN.TIME.PENDING`.
+/// A stream that is created again counts from 1 again, but its times differ.
+fn place_in_stream(reply: &[u8]) -> Option<String> {
+    let mut tokens = str::from_utf8(reply).ok()?.split('.');
+    let number = tokens.nth(if tokens.clone().count() == 9 { 5 } else { 7 })?;
+    Some([number, "-", tokens.nth(1)?].concat())
 }
 
 impl Source for Subscriber {
-    type Receipt = Subject;
+    /// The subject on which the server hears about the message.
+    type Receipt = Bytes;
 
     fn name(&self) -> &str {
         &self.stream
     }
 
     async fn connect(&mut self) -> Result<(), Outage> {
-        let session = self.server.connect().await?;
-        let messages = session.guard(subscribe(&session, &self.stream, &self.consumer, self.prefetch)).await?;
-        self.subscription = Some((session, messages.ready_chunks(self.prefetch)));
+        let connection = self.server.connect().await?;
+        let keeps_rejected = jetstream::stream(&connection, &self.stream).await?.retention == "limits";
+        let Consumer { max_batch, max_expires, .. } = self.find_or_create_consumer(&connection).await?;
+        let batch_max = if max_batch > 0 { max_batch } else { self.prefetch };
+        self.subscription = Some(Subscription {
+            inbox: connection.inbox(),
+            connection,
+            subject: format!("$JS.API.CONSUMER.MSG.NEXT.{}.{}", self.stream, self.consumer),
+            keeps_rejected,
+            batch_max,
+            wait: (PULL.as_nanos() as u64).min(if max_expires > 0 { max_expires } else { u64::MAX }),
+            window: self.prefetch.min(batch_max.saturating_mul(2)),
+            awaited: 0,
+            held: 0,
+        });
         Ok(())
     }
 
-    async fn receive(&mut self) -> Result<Vec<(Incoming, Subject)>, Outage> {
-        let (session, messages) = self.subscription.as_mut().expect("an ingress connects first");
-        // Tokio's budget would end each batch at 128 messages, too few to be worth a commit.
-        let batch = async { Ok(unconstrained(messages.next()).await.ok_or("the consumer has ended")?) };
-        let messages = session.guard(batch).await?;
-        messages.into_iter().map(|message| incoming(message.map_err(Outage::new)?)).collect()
+    async fn receive(&mut self) -> Result<Vec<(Incoming, Bytes)>, Outage> {
+        self.subscription().receive().await
     }
 
-    async fn acknowledge(&mut self, subjects: Vec<Subject>) -> Result<(), Outage> {
-        self.answer(AckKind::Ack, subjects).await
+    async fn acknowledge(&mut self, subjects: Vec<Bytes>) -> Result<(), Outage> {
+        self.subscription().answer(&subjects, b"+ACK");
+        Ok(())
     }
 
-    async fn reject(&mut self, subject: Subject) -> Result<(), Outage> {
-        let (session, _) = self.subscription.as_ref().expect("an ingress connects first");
-        let stream = session.guard(async { session.jetstream.get_stream(&self.stream).await.map_err(Outage::new) });
-        // Any other kind of stream deletes a message that its consumer has given up on.
-        let is_kept = stream.await?.cached_info().config.retention == RetentionPolicy::Limits;
-        self.answer(if is_kept { AckKind::Term } else { AckKind::Nak(Some(SET_ASIDE)) }, [subject]).await
+    async fn reject(&mut self, subject: Bytes) -> Result<(), Outage> {
+        let subscription = self.subscription();
+        subscription.answer(&[subject], if subscription.keeps_rejected { b"+TERM" } else { SET_ASIDE });
+        Ok(())
     }
 
     async fn close(&mut self) {
-        if let Some((session, _)) = self.subscription.take() {
-            session.close().await;
+        if let Some(subscription) = self.subscription.take() {
+            drop(subscription.inbox);
+            subscription.connection.close().await;
         }
     }
 }

@@ -1,12 +1,14 @@
 //! The other side of a broker: pika for RabbitMQ, and the text protocol for NATS.
 
 mod nats;
+pub mod operator;
 mod rabbit;
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use erelong_testbed::{Nats, RabbitMq, Server};
+use erelong_testbed::{BrokerTls, Nats, RabbitMq, Server};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
 
 pub use self::nats::Session as NatsSession;
@@ -16,13 +18,33 @@ use crate::support::wait_until;
 /// A certificate for 127.0.0.1 and its key.
 pub static CERTIFICATE: LazyLock<(String, String)> = LazyLock::new(new_certificate);
 
+/// The authority that brokers trust for clients, then a certificate that it has signed, and that one's key.
+pub static CLIENT: LazyLock<[String; 3]> = LazyLock::new(new_client);
+
+/// In an id, a property or a header's name, and on NATS in its value too, this is published as the byte 0xFF.
+pub const NOT_UTF8: &str = "\u{fffd}";
+
 pub static RABBIT: LazyLock<Server<RabbitMq>> =
-    LazyLock::new(|| Server::start(RabbitMq { tls: Some(CERTIFICATE.clone()) }));
+    LazyLock::new(|| Server::start(RabbitMq { tls: Some(broker_tls()), ..RabbitMq::default() }));
 static NATS: LazyLock<Server<Nats>> = LazyLock::new(|| Server::start(Nats::default()));
 
 pub fn new_certificate() -> (String, String) {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     (made.cert.pem(), made.signing_key.serialize_pem())
+}
+
+pub fn broker_tls() -> BrokerTls {
+    BrokerTls { identity: CERTIFICATE.clone(), clients_ca: CLIENT[0].clone() }
+}
+
+pub fn new_client() -> [String; 3] {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "clients");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
+    let certificate = CertificateParams::new(["erelong".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+    [authority.pem(), certificate.pem(), key.serialize_pem()]
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use super::{Letter, new_name};
+use super::{Letter, NOT_UTF8, new_name};
 use crate::support::PATIENCE;
 
 const ID: &str = "Nats-Msg-Id";
@@ -17,11 +17,16 @@ pub struct Session {
 
 impl Session {
     pub fn open(port: u16) -> Self {
+        Self::open_as(port, "")
+    }
+
+    /// As the user with this bearer token.
+    pub fn open_as(port: u16, jwt: &str) -> Self {
         let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
         let mut session = Self { stream: BufReader::new(stream), inbox: format!("_INBOX.{}", new_name()) };
-        let options = json!({"verbose": false, "headers": true, "no_responders": true});
+        let options = json!({"verbose": false, "headers": true, "no_responders": true, "jwt": jwt});
         session.write(format!("CONNECT {options}\r\nSUB {} 1\r\n", session.inbox).as_bytes());
         session
     }
@@ -50,6 +55,12 @@ impl Session {
         (0..count).for_each(|_| drop(self.answer()));
     }
 
+    /// Publishes a message with `block` where its headers belong.
+    pub fn publish_block(&mut self, subject: &str, block: &str) {
+        self.request_with_block(subject, block, b"1");
+        self.answer();
+    }
+
     /// Takes what the consumer of this stream, which has the same name, has for it now.
     pub fn take_all(&mut self, name: &str) -> Vec<Letter> {
         let mut letters = Vec::new();
@@ -64,15 +75,17 @@ impl Session {
     }
 
     fn request(&mut self, subject: &str, header_lines: &str, body: &[u8]) {
-        let (inbox, length) = (&self.inbox, body.len());
-        let head = match header_lines {
-            "" => format!("PUB {subject} {inbox} {length}\r\n"),
-            _ => {
-                let headers = format!("NATS/1.0\r\n{header_lines}\r\n");
-                format!("HPUB {subject} {inbox} {} {}\r\n{headers}", headers.len(), headers.len() + length)
-            }
+        let block = if header_lines.is_empty() { String::new() } else { format!("NATS/1.0\r\n{header_lines}\r\n") };
+        self.request_with_block(subject, &block, body);
+    }
+
+    fn request_with_block(&mut self, subject: &str, block: &str, body: &[u8]) {
+        let block = Vec::from_iter(block.split(NOT_UTF8).map(str::as_bytes)).join(&0xff);
+        let head = match (&self.inbox, block.len()) {
+            (inbox, 0) => format!("PUB {subject} {inbox} {}\r\n", body.len()),
+            (inbox, length) => format!("HPUB {subject} {inbox} {length} {}\r\n", length + body.len()),
         };
-        self.write(&[head.as_bytes(), body, b"\r\n"].concat());
+        self.write(&[head.as_bytes(), &block, body, b"\r\n"].concat());
     }
 
     fn write(&mut self, bytes: &[u8]) {

@@ -11,9 +11,18 @@ def typed(value):
     return value["bytes"].encode() if isinstance(value, dict) and "bytes" in value else value
 
 
+def binary(value):
+    """Puts the byte 0xFF in place of each replacement character."""
+    if isinstance(value, dict):
+        return {binary(name): binary(inner) for name, inner in value.items()}
+    if isinstance(value, str) and "\ufffd" in value:
+        return value.encode().replace("\ufffd".encode(), b"\xff")
+    return value
+
+
 def publish(channel, exchange, routing_key, letters):
     channel.tx_select()
-    for letter in letters:
+    for letter in map(binary, letters):
         properties = letter["properties"]
         key = properties.pop("routing_key", routing_key)
         headers = {name: typed(value) for name, value in letter["headers"].items()}

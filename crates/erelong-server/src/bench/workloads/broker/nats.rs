@@ -1,37 +1,36 @@
 //! A bare client of a stream in files.
 
 use anyhow::{Context, Result, anyhow};
-use async_nats::HeaderMap;
 use async_nats::header::NATS_MESSAGE_ID;
 use async_nats::jetstream::consumer::pull;
 use async_nats::jetstream::stream::{Config, Stream};
+use async_nats::{HeaderMap, jetstream};
 use bytes::Bytes;
 use erelong::transport::header;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use toml::{Table, toml};
 
-use super::{Bare, IN_FLIGHT, new_id, unreachable};
-use crate::brokers::Endpoint;
-use crate::brokers::nats::{SCHEMES, Server, Session};
+use super::{Bare, IN_FLIGHT, new_id};
 
 /// Erelong goes on from where the bare client stopped.
 const CONSUMER: &str = "bench";
 
 pub struct Client {
-    session: Session,
+    client: async_nats::Client,
+    jetstream: jetstream::Context,
     stream: Stream,
     name: String,
 }
 
 impl Client {
     pub async fn create(url: &str, name: &str) -> Result<Self> {
-        let server = Server::new(Endpoint::new(Some(url), None, None, SCHEMES)?, None)?;
-        let session = server.connect().await.map_err(unreachable)?;
-        let stream = session.jetstream.create_stream(Config { name: name.into(), ..Config::default() }).await?;
+        let client = async_nats::connect(url).await.context("cannot use the broker")?;
+        let jetstream = jetstream::new(client.clone());
+        let stream = jetstream.create_stream(Config { name: name.into(), ..Config::default() }).await?;
         let config =
             pull::Config { durable_name: Some(CONSUMER.into()), max_ack_pending: 50_000, ..Default::default() };
         stream.create_consumer(config).await?;
-        Ok(Self { session, stream, name: name.into() })
+        Ok(Self { client, jetstream, stream, name: name.into() })
     }
 }
 
@@ -42,7 +41,7 @@ impl Bare for Client {
             let (id, mut headers) = (new_id(), HeaderMap::new());
             headers.insert(header::MESSAGE_ID, id.as_str());
             headers.insert(NATS_MESSAGE_ID, id);
-            self.session.jetstream.publish_with_headers(subject.clone(), headers, payload.clone()).await?.await?;
+            self.jetstream.publish_with_headers(subject.clone(), headers, payload.clone()).await?.await?;
             Ok(())
         };
         stream::iter(payloads).map(publish).buffer_unordered(IN_FLIGHT).try_collect().await
@@ -55,7 +54,7 @@ impl Bare for Client {
             messages.next().await.context("the consumer ended")??.ack().await.map_err(|cause| anyhow!(cause))?;
         }
         drop(messages);
-        Ok(self.session.client.flush().await?)
+        Ok(self.client.flush().await?)
     }
 
     fn tables(&self, url: &str) -> [Table; 2] {
@@ -67,6 +66,6 @@ impl Bare for Client {
     }
 
     async fn remove(&self) -> Result<()> {
-        Ok(self.session.jetstream.delete_stream(&self.name).await.map(drop)?)
+        Ok(self.jetstream.delete_stream(&self.name).await.map(drop)?)
     }
 }
