@@ -20,6 +20,8 @@ mod selector;
 mod send;
 mod settings;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod timeout;
 mod timing;
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use erelong_core::{Caller, Interval, Message, Query, Status, Time};
+use erelong_core::{Caller, Code, Command, Interval, Message, Query, Status, Time};
 use erelong_store::{Clock, LocalStore, Store, TimeSource};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use crate::direct::{lease, open, send_after, wait_for_one};
+use crate::direct::{execute, lease, open, send_after, wait_for_one};
 
 const MINUTE: Interval = Interval::from_secs(60);
 
@@ -94,4 +94,17 @@ async fn after_a_jump_back_nothing_future_is_leased_and_no_lease_is_stranded() {
     assert_eq!(lease_now(&store).await.unwrap().id, held.id);
     assert_eq!(lease_now(&store).await, None);
     store.close().await.unwrap();
+}
+
+#[tokio::test]
+async fn what_would_be_kept_past_the_last_instant_is_removed_at_it() {
+    let (_directory, dial, store) = store_at_minute(0);
+    *dial.0.lock() = Time::MAX.saturating_sub(MINUTE);
+    let (queue, id) = (|| "mail".parse().unwrap(), send_after(&store, Interval::ZERO).await.unwrap().id);
+    execute(&store, Command::Cancel { queue: queue(), target: id.into(), force: false }).await.unwrap();
+
+    *dial.0.lock() = Time::MAX;
+
+    let shown = store.read(Caller::Owner, Query::Message { queue: queue(), target: id.into() }).await;
+    assert_eq!(shown.unwrap_err().code, Code::NotFound);
 }

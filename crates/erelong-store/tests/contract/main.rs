@@ -6,6 +6,7 @@ mod direct;
 mod lifecycle;
 mod local;
 mod revocation;
+mod same_round;
 mod system_clock;
 
 #[test]

@@ -65,4 +65,10 @@ scenarios!(
             assert!(journal.update(None, &[("10", None), ("74", Some(&value))]).unwrap().is_some());
         });
     }
+
+    fn a_journal_needs_a_name(world: &World) {
+        world.with_journal(|journal| {
+            assert_eq!((refusal(journal.named("").try_create(&[])), journal.catalog()), (Code::InvalidRequest, vec![]));
+        });
+    }
 );

@@ -154,4 +154,13 @@ scenarios!(
             assert_eq!(world.now(), now);
         }
     }
+
+    fn the_longest_keys_are_told_apart_by_their_last_byte(world: &World) {
+        let send = |last: char| world.under(&format!("{}{last}", "k".repeat(511))).send(message("work"));
+
+        let sent = ['a', 'b'].map(send);
+
+        assert_eq!(['a', 'b'].map(send), sent);
+        assert_eq!(world.counts(), counts([(Ready, 2)]));
+    }
 );

@@ -61,4 +61,13 @@ scenarios!(
         world.advance(secs(15));
         assert_eq!(ids(&world.lease(9)), [dead[2]]);
     }
+
+    fn a_spread_past_the_year_9998_is_refused(world: &World) {
+        let id = world.put(Dead, message("work"));
+
+        let error = world.redrive(json!({"all": true, "spread": days(3_000_000)})).unwrap_err();
+
+        assert!(error.code == Code::InvalidRequest && error.detail.starts_with("spread: "), "{error}");
+        assert_eq!(world.status(id), Dead);
+    }
 );

@@ -108,4 +108,13 @@ scenarios!(
         assert_eq!(sent.len(), 3200);
         assert_eq!(sent, world.sagas("timed_out", ""));
     }
+
+    fn a_deadline_past_the_year_9998_starts_no_saga(world: &World) {
+        let start = json!({"revision": 0, "timeout": world.timeout("never", days(3_000_000))});
+
+        let error = world.write_saga("order", start).unwrap_err();
+
+        assert!(error.code == Code::InvalidRequest && error.detail.starts_with("timeout"), "{error}");
+        assert_eq!(refusal(world.try_saga("order")), Code::NotFound);
+    }
 );

@@ -160,4 +160,37 @@ scenarios!(
         world.pass(secs(1));
         assert_eq!(world.occurrences(), []);
     }
+
+    fn skip_goes_on_once_the_queue_of_its_previous_message_is_deleted(world: &World) {
+        let (start, other) = (world.now(), world.on("other"));
+        world.put_schedule("tick", json!({"every": "10s", "overlap": "skip"}));
+        other.put_schedule("tock", json!({"every": "10s", "overlap": "skip"}));
+        world.pass(secs(10));
+        world.purge(json!({"all": true})).unwrap();
+        world.delete_queue().unwrap();
+
+        world.pass(secs(10));
+
+        assert_eq!((world.occurrences(), other.occurrences()), (vec![start + secs(20)], vec![start + secs(10)]));
+    }
+
+    fn a_schedule_waits_a_minute_for_a_leader_that_knows_its_zone(world: &World) {
+        world.with_sweep(|| {
+            let first = world.put_schedule("daily", json!({"cron": "@daily", "time_zone": "Asia/Tokyo"})).next[0];
+            world.set_clock(first);
+            let due = world.due();
+            let request = Request::new(Caller::Creator(due[0].creator), Command::SendOccurrences(due), None).unwrap();
+            let mut without_zones = json!(request);
+            without_zones["zones"] = json!({});
+            let request = serde_json::from_str(&without_zones.to_string()).unwrap();
+
+            let fired = world.on_store(async |store| store.execute(request).await).and_then(Fired::try_from);
+
+            assert_eq!(fired.unwrap().outcomes, [Firing::UnknownZone]);
+            world.pass(almost(minutes(1)));
+            assert_eq!(world.occurrences(), []);
+            world.pass(TICK);
+            assert_eq!(world.occurrences(), [first]);
+        });
+    }
 );
