@@ -7,7 +7,7 @@ use bytes::Bytes;
 use erelong::transport::{Incoming, Outage, Source};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
 use super::connection::{Connection, Inbox};
 use super::protocol::{self, Message};
@@ -16,6 +16,8 @@ use crate::brokers::escaped;
 
 /// How long a pull waits for messages. The server then says so, which shows that it is there.
 const PULL: Duration = Duration::from_secs(5);
+/// A server can also drop a pull in silence, if it finds it expired just as it has a message for it.
+const PULL_GRACE: Duration = Duration::from_secs(1);
 /// A server that owes an answer is given up on after this.
 const SILENCE: Duration = Duration::from_secs(15);
 /// For a consumer that is created here. It leaves room for several nodes, and for what a killed one had pulled.
@@ -54,9 +56,11 @@ struct Subscription {
     subject: String,
     /// Whether the stream keeps a message that its consumer has given up on.
     keeps_rejected: bool,
-    /// The most that one pull asks for, and its wait in nanoseconds.
+    /// The most that one pull asks for, and how long it waits.
     batch_max: usize,
-    wait: u64,
+    wait: Duration,
+    /// When the wait of the latest pull is over.
+    pulls_end: Instant,
     /// The most messages that are awaited or held.
     window: usize,
     /// Asked for, and not yet received.
@@ -105,28 +109,31 @@ impl Subscription {
     fn pull(&mut self) {
         let batch = self.window.saturating_sub(self.awaited + self.held).min(self.batch_max);
         if batch >= (self.window / 2).max(1) {
-            self.awaited += batch;
-            let request = json!({"batch": batch, "expires": self.wait}).to_string();
+            (self.awaited, self.pulls_end) = (self.awaited + batch, Instant::now() + self.wait);
+            let request = json!({"batch": batch, "expires": self.wait.as_nanos()}).to_string();
             let (subject, address) = (self.subject.as_bytes(), self.inbox.address(0));
             self.connection.send(|out| protocol::publish(out, subject, address, b"", request.as_bytes()));
         }
     }
 
     async fn receive(&mut self) -> Result<Vec<(Incoming, Bytes)>, Outage> {
-        let mut received = Vec::new();
+        let (mut received, mut heard_at) = (Vec::new(), Instant::now());
         while received.is_empty() {
             self.pull();
-            let Ok(messages) = timeout(SILENCE, self.inbox.receive()).await else {
-                if self.awaited > 0 {
+            let deadline = self.pulls_end.max(Instant::now()) + PULL_GRACE;
+            let Ok(messages) = timeout_at(deadline, self.inbox.receive()).await else {
+                if std::mem::take(&mut self.awaited) > 0 && heard_at.elapsed() > SILENCE {
                     return Err("the consumer does not answer".into());
                 }
                 continue;
             };
             let messages = messages?;
+            heard_at = Instant::now();
             received.reserve(messages.len());
             for message in messages {
                 let answered = match message.status() {
                     None => 1,
+                    Some(status) if status.starts_with("408") && self.pulls_end <= heard_at => self.awaited,
                     Some(status) if status.starts_with("408") => unfilled(&message).unwrap_or(self.awaited),
                     Some("503") => return Err("the consumer is gone".into()),
                     Some(status) => return Err(format!("the consumer has ended a pull with {status}").into()),
@@ -204,7 +211,8 @@ impl Source for Subscriber {
             subject: format!("$JS.API.CONSUMER.MSG.NEXT.{}.{}", self.stream, self.consumer),
             keeps_rejected,
             batch_max,
-            wait: (PULL.as_nanos() as u64).min(if max_expires > 0 { max_expires } else { u64::MAX }),
+            wait: if max_expires > 0 { PULL.min(Duration::from_nanos(max_expires)) } else { PULL },
+            pulls_end: Instant::now(),
             window: self.prefetch.min(batch_max.saturating_mul(2)),
             awaited: 0,
             held: 0,
