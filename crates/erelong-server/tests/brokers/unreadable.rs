@@ -52,7 +52,7 @@ fn binary_amqp_properties_are_escaped_and_headers_too_deep_to_read_make_a_messag
             Letter::new(format!("{long}b"), "2"),
             Letter::new("deep", "3").headers(json!({"list": nested(63)})),
             Letter::new("deeper", "4").headers(json!({"list": nested(64)})),
-            Letter::new("large", vec![b'5'; 300_000]).headers(json!({"text": "x".repeat(100_000)})),
+            Letter::new("large", vec![b'x'; 300_000]).headers(json!({"text": "x".repeat(100_000)})),
         ],
     );
 
