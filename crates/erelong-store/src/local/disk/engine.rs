@@ -35,9 +35,6 @@ impl Engine {
 
         let open = || {
             let database = builder.open()?;
-            // fjall loses track of snapshots taken at 0, and in a witness 0 means "never".
-            database.supervisor.seqno.fetch_max(1);
-            database.supervisor.snapshot_tracker.set(1);
             let keyspaces =
                 Space::ALL.iter().map(|&space| database.keyspace(space.name(), || options::keyspace(space)));
             let keyspaces = keyspaces.collect::<fjall::Result<_>>()?;

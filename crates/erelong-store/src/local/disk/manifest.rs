@@ -5,7 +5,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -131,7 +130,8 @@ impl Manifest {
     /// Reads only the files' ends. Blocks and bodies are verified when they are read.
     fn newest_seqno(&self) -> Result<u64, OpenError> {
         for file in self.tables.iter().chain(&self.blob_files) {
-            if !has_sound_contents(&file.path).map_err(OpenError::required(&file.path))? {
+            let opened = File::open(&file.path).map_err(OpenError::required(&file.path))?;
+            if sfa::Reader::from_reader(&mut BufReader::new(opened)).is_err() {
                 return Err(OpenError::damaged(&file.path, "its table of contents is unreadable"));
             }
         }
@@ -162,22 +162,6 @@ impl Listed {
             Err(OpenError::damaged(&self.path, "its checksum does not match"))
         }
     }
-}
-
-/// Checks the table of contents at the file's end. fjall allocates by a count in it before it
-/// looks at the checksum, so one flipped bit there would abort the process.
-fn has_sound_contents(path: &Path) -> io::Result<bool> {
-    let file = File::open(path)?;
-    let length = file.metadata()?.len();
-    let start = length.saturating_sub(1024);
-    let mut end = vec![0; (length - start) as usize];
-    file.read_exact_at(&mut end, start)?;
-
-    // The trailer: magic and versions, then the contents' checksum, position and length.
-    let Some((before, trailer)) = end.split_last_chunk::<38>() else { return Ok(false) };
-    let position = field_at(trailer, 22).map_or(0, u64::from_le_bytes);
-    let contents = position.checked_sub(start).and_then(|offset| before.get(offset as usize..));
-    Ok(contents.is_some_and(|contents| field_at(trailer, 6) == Some(xxh3_128(contents).to_le_bytes())))
 }
 
 fn checksum_of(path: &Path) -> io::Result<u128> {

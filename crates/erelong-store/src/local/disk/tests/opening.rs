@@ -17,6 +17,15 @@ fn a_new_store_is_readable_by_its_owner_alone() {
     assert_eq!([mode(""), mode("fjall"), mode("identity")], [0o700, 0o700, 0o600]);
 }
 
+/// fjall loses track of snapshots taken at 0, and in a witness 0 means "never".
+#[test]
+fn a_store_without_rows_does_not_number_its_batches_from_zero() {
+    let site = Site::new();
+    let disk = site.open();
+    let database = &disk.session.engine.database;
+    assert!(database.seqno() > 0 && database.visible_seqno() > 0);
+}
+
 #[test]
 fn other_files_in_the_directory_are_left_alone() {
     let site = Site::new();
