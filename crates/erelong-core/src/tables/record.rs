@@ -124,7 +124,7 @@ impl RecordKey {
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(family: Family, bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|cause| {
+    postcard::from_bytes_exact(bytes).map_err(|cause| {
         Code::Unavailable.because(format!("a stored {family:?} record cannot be read ({cause}); restore a backup"))
     })
 }
@@ -139,4 +139,15 @@ pub(crate) async fn load<T: DeserializeOwned>(tables: &mut impl ReadTables, key:
 
 pub(crate) async fn save(tables: &mut impl Tables, key: &RecordKey, value: &impl Serialize) -> Result<()> {
     tables.set_record(key, Some(&encode(value))).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_with_bytes_left_over_is_refused() {
+        assert_eq!(decode(Family::Store, &[7]), Ok(7_u64));
+        assert!(decode::<u64>(Family::Store, &[7, 0]).is_err());
+    }
 }

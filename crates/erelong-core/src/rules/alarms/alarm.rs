@@ -89,6 +89,6 @@ impl Entry<'_> {
 /// Reads an entry of the due index.
 pub(super) fn due_of(key: &RecordKey, value: &[u8]) -> Option<Due> {
     let (deadline, subject) = key.split_time();
-    let Ok(((revision, creator, time_zone), [])) = postcard::take_from_bytes(value) else { return None };
+    let (revision, creator, time_zone) = postcard::from_bytes_exact(value).ok()?;
     Some(Due { subject: Subject::from_bytes(subject)?, revision, deadline, creator, time_zone })
 }

@@ -26,8 +26,8 @@ impl Holder {
         };
         let stored = tables.records_at(&subjects.iter().map(key).collect::<Vec<_>>()).await?;
         let decode = |subject: &Subject, bytes: &[u8]| match subject {
-            Subject::Saga(id) => Ok(Self::Saga(id.clone(), postcard::from_bytes(bytes)?)),
-            Subject::Schedule(name) => Ok(Self::Schedule(name.clone(), postcard::from_bytes(bytes)?)),
+            Subject::Saga(id) => Ok(Self::Saga(id.clone(), postcard::from_bytes_exact(bytes)?)),
+            Subject::Schedule(name) => Ok(Self::Schedule(name.clone(), postcard::from_bytes_exact(bytes)?)),
         };
         Ok(subjects.iter().zip(stored).map(|(subject, bytes)| bytes.map(|bytes| decode(subject, &bytes))).collect())
     }
