@@ -85,7 +85,8 @@ def test_the_tools_have_schemas_and_hints_and_the_manual_lists_them(mcp):
     assert all(tools[name].annotations.destructive_hint for name in ["purge_messages", "cancel_message"])
 
     manual = (Path(__file__).parents[2] / "docs/mcp.md").read_text()
-    assert set(re.findall(r"`((?:get|list|put|pause|write|delete|[a-z]+(?=_(?:message|queue)))_\w+)`", manual)) == set(tools)
+    named = re.findall(r"`((?:get|list|put|pause|write|delete|[a-z]+(?=_(?:message|queue)))_\w+)`", manual)
+    assert set(named) == set(tools)
 
 
 def test_no_tool_reaches_a_journal(mcp):

@@ -53,7 +53,9 @@ function measure(value: unknown): number {
   }
   if (typeof value === "string") {
     const text = ISO.test(value) ? value.replace(ISO, "$1$2").toLowerCase() : value.replace(CLOCK, "$1h$2m$3s");
-    return WHOLE.test(text) ? sum([...text.matchAll(PART)].map(([, amount, unit = ""]) => [unit, Number(amount)])) : NaN;
+    return WHOLE.test(text)
+      ? sum([...text.matchAll(PART)].map(([, amount, unit = ""]) => [unit, Number(amount)]))
+      : NaN;
   }
   return sum(Object.entries(value ?? {}));
 }

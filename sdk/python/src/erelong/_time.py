@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from ._errors import InvalidRequestError
 
 Duration = timedelta | str
-"""A `timedelta`, or text such as `"90s"`, `"1h30m"`, `"2 days"`, `"PT10M"` or `"00:10:00"`. A bare number is refused."""
+"""A `timedelta`, or text such as `"1h30m"`, `"2 days"`, `"PT10M"` or `"00:10:00"`. A bare number is refused."""
 
 _UNITS = {
     spelling: timedelta(**{unit: 1})
