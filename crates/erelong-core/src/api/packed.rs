@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::rules::Zones;
 use crate::{
@@ -30,32 +31,12 @@ type MessageHead =
 impl Request {
     /// Appends the request to `bytes`. Payloads are copied as they are.
     pub fn pack(&self, bytes: &mut Vec<u8>) {
-        put(bytes, &(&self.caller, &self.ticket, form_of(&self.command)));
-        match (form_of(&self.command), &self.command) {
-            (_, Command::Send { queue, request } | Command::Ingest { queue, request, .. }) => {
-                bytes.reserve(request.bytes() + 16 * request.messages.len());
-                put(bytes, &(queue, request.messages.len()));
-                for NewMessage { body, visibility, expires_at, on_conflict } in &request.messages {
-                    let Body { payload, headers, key, group } = body;
-                    let (length, times) = (payload.as_bytes().len(), visibility.to_fields());
-                    put(bytes, &(payload.is_json(), length, headers, (key, group), times, expires_at, on_conflict));
-                    bytes.extend_from_slice(payload.as_bytes());
-                }
-            }
-            (form::LEASE, Command::Lease { queue, request: LeaseRequest { max, lease, wait } }) => {
-                put(bytes, &(queue, max, lease, wait));
-            }
-            (form::COMPLETE, Command::Settle { queue, request }) => put(bytes, &(queue, &request.complete)),
-            (form, command) => {
-                if form == form::ZONED {
-                    put(bytes, &self.zones);
-                }
-                serde_json::to_writer(&mut *bytes, command).expect("a command has a JSON form");
-            }
+        let form = form_of(&self.command);
+        put(bytes, &(&self.caller, &self.ticket, form));
+        if form == form::ZONED {
+            put(bytes, &self.zones);
         }
-        if let Command::Ingest { unfit, .. } = &self.command {
-            put(bytes, unfit);
-        }
+        self.command.pack(form, bytes);
     }
 
     /// Reads what [`pack`](Self::pack) wrote. The payloads of a send share `bytes`.
@@ -111,6 +92,39 @@ impl Request {
             return Err(Code::TooLarge.because(detail));
         }
         Self::unpack(&bytes.into())
+    }
+}
+
+impl Command {
+    /// Tells this command from any other, for its receipt.
+    pub(crate) fn fingerprint(&self) -> [u8; 16] {
+        let (form, mut bytes) = (form_of(self), Vec::with_capacity(512));
+        bytes.push(form);
+        self.pack(form, &mut bytes);
+        xxh3_128(&bytes).to_le_bytes()
+    }
+
+    fn pack(&self, form: u8, bytes: &mut Vec<u8>) {
+        match (form, self) {
+            (_, Self::Send { queue, request } | Self::Ingest { queue, request, .. }) => {
+                bytes.reserve(request.bytes() + 16 * request.messages.len());
+                put(bytes, &(queue, request.messages.len()));
+                for NewMessage { body, visibility, expires_at, on_conflict } in &request.messages {
+                    let Body { payload, headers, key, group } = body;
+                    let (length, times) = (payload.as_bytes().len(), visibility.to_fields());
+                    put(bytes, &(payload.is_json(), length, headers, (key, group), times, expires_at, on_conflict));
+                    bytes.extend_from_slice(payload.as_bytes());
+                }
+            }
+            (form::LEASE, Self::Lease { queue, request: LeaseRequest { max, lease, wait } }) => {
+                put(bytes, &(queue, max, lease, wait));
+            }
+            (form::COMPLETE, Self::Settle { queue, request }) => put(bytes, &(queue, &request.complete)),
+            _ => serde_json::to_writer(&mut *bytes, self).expect("a command has a JSON form"),
+        }
+        if let Self::Ingest { unfit, .. } = self {
+            put(bytes, unfit);
+        }
     }
 }
 

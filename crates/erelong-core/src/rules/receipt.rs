@@ -1,7 +1,6 @@
 //! Receipts: what makes a repeated write count once.
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Applied, Progress};
 use crate::access::Actor;
@@ -24,14 +23,12 @@ pub(crate) struct Ticket {
 
 impl Ticket {
     pub fn new(key: &IdempotencyKey, command: &Command) -> Self {
-        let mut json = Vec::with_capacity(command.new_bytes() * 5 / 4 + 256);
-        serde_json::to_writer(&mut json, command).expect("a command has a JSON form");
         let key = match key.as_str().as_bytes() {
             plain if plain.len() <= PLAIN_KEY_BYTES_MAX => plain.to_vec(),
             // No key has a zero byte, so this is never a plain one.
             long => [&[0][..], &short_hash::<16>(&[long])].concat(),
         };
-        Self { key, command: xxh3_128(&json).to_le_bytes() }
+        Self { key, command: command.fingerprint() }
     }
 }
 
