@@ -30,6 +30,11 @@ impl Figures {
         self.add(name, text, text.to_owned())
     }
 
+    /// Text that starts each of several lines, padded so that their figures line up.
+    pub fn heading(&mut self, name: &str, text: &str) -> &mut Self {
+        self.add(name, text, format!("{text:<18}"))
+    }
+
     pub fn count(&mut self, name: &str, count: u64) -> &mut Self {
         self.add(name, count, HumanCount(count).to_string())
     }

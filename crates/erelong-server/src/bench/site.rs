@@ -26,6 +26,8 @@ pub struct Site {
     pub erelong: Erelong,
     pub clock: StoreClock,
     pub queues: Vec<Name>,
+    /// What removes anything else that the run may leave in a store that outlasts it.
+    pub removals: Vec<Command>,
     place: Place,
     folder: TempDir,
 }
@@ -65,7 +67,7 @@ impl Site {
             Place::Remote(_) | Place::Postgres => StoreClock::of(&erelong).await?,
             Place::Embedded | Place::Child(_) => StoreClock::default(),
         };
-        Ok(Self { erelong, clock, queues: Vec::new(), place, folder })
+        Ok(Self { erelong, clock, queues: Vec::new(), removals: Vec::new(), place, folder })
     }
 
     pub fn description(&self) -> &str {
@@ -142,35 +144,62 @@ impl Site {
         }
     }
 
+    /// The server, if calls go through one.
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        match &self.place {
+            Place::Embedded | Place::Postgres => None,
+            Place::Child(server) => Some(Endpoint::new(&server.url, &server.key)),
+            Place::Remote(endpoint) => Some(endpoint.clone()),
+        }
+    }
+
+    /// A place for a file that goes when the benchmark ends.
+    pub fn scratch_file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
     /// From now on, each send is a request of its own.
     pub fn stop_joining_sends(&mut self) -> Result<()> {
-        let endpoint = match &self.place {
-            Place::Embedded | Place::Postgres => bail!("--no-join is about HTTP requests; add --http or --url"),
-            Place::Child(server) => &Endpoint::new(&server.url, &server.key),
-            Place::Remote(endpoint) => endpoint,
-        };
+        let endpoint = self.endpoint().context("--no-join is about HTTP requests; add --http or --url")?;
         self.erelong = endpoint.connect(RemoteOptions { join_sends: false, ..RemoteOptions::default() })?;
         Ok(())
     }
 
-    /// Kills the server and starts it again.
-    pub async fn crash(&mut self) -> Result<()> {
-        let Place::Child(server) = &mut self.place else { bail!("only a server of the benchmark's own is killed") };
-        server.kill().await?;
-        *server = Server::start(&data_in(&self.folder)).await?;
-        self.erelong = Erelong::connect(&server.url, &server.key)?;
+    /// Closes the benchmark's own store, or kills its server.
+    pub async fn stop(&mut self) -> Result<()> {
+        match &mut self.place {
+            Place::Embedded => Ok(self.erelong.close().await?),
+            Place::Child(server) => server.kill().await,
+            Place::Remote(_) | Place::Postgres => bail!("only a store of the benchmark's own is stopped"),
+        }
+    }
+
+    /// Starts again what [`stop`](Self::stop) ended.
+    pub async fn start(&mut self) -> Result<()> {
+        let data = data_in(&self.folder);
+        self.erelong = match &mut self.place {
+            Place::Child(server) => {
+                *server = Server::start(&data).await?;
+                Erelong::connect(&server.url, &server.key)?
+            }
+            _ => Erelong::open(&data).await?,
+        };
         Ok(())
     }
 
     /// Leaves nothing behind.
     pub async fn close(mut self) -> Result<()> {
-        match &mut self.place {
-            Place::Embedded => self.erelong.close().await?,
-            Place::Child(server) => server.kill().await?,
-            Place::Remote(_) | Place::Postgres => {
-                let removed = self.for_each_queue(async |queue| self.remove(queue).await).await;
-                removed.context("cannot remove the queues named bench-…; purge and delete them")?;
-            }
+        if self.is_remote() {
+            let removals = stream::iter(&self.removals).map(|command| self.erelong.execute(command.clone(), None));
+            let outcomes = removals.buffered(CHORES_AT_ONCE).map(|outcome| match outcome {
+                Err(error) if error.code != Code::NotFound => Err(error),
+                _ => Ok(()),
+            });
+            outcomes.try_collect::<()>().await.context("cannot remove the sagas and schedules named bench-…")?;
+            let removed = self.for_each_queue(async |queue| self.remove(queue).await).await;
+            removed.context("cannot remove the queues named bench-…; purge and delete them")?;
+        } else {
+            self.stop().await?;
         }
         self.folder.close().context("cannot remove the temporary store")
     }

@@ -36,10 +36,11 @@ pub struct Connection {
 }
 
 /// A server, and what it takes to call it.
+#[derive(Clone)]
 pub struct Endpoint {
     pub url: String,
     pub key: String,
-    ca_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
 }
 
 /// A connection that is known to work.

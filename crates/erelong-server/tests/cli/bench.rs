@@ -119,6 +119,23 @@ fn a_steady_run_reports_as_it_goes_and_keeps_its_rate() {
 }
 
 #[test]
+fn every_operation_is_timed_and_none_leaves_anything_on_a_running_server() {
+    let server = Server::start();
+    let own = bench(&server, "operations --messages 200");
+    let remote = server.sh(r#"erelong bench operations --messages 200 --url "$ERELONG_URL" --json"#).ok();
+    let remote: Vec<Value> = remote.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+
+    for (lines, operation) in [(&own, "search"), (&own, "backup"), (&own, "purge"), (&remote, "scrape")] {
+        let line = lines.iter().find(|line| line["operation"] == operation).expect(operation);
+        assert_measured(line, &["count", "took_ms", "others_late_ms"]);
+    }
+    assert!(own.iter().any(|line| line["operation"] == "start"));
+    for list in ["queues", "sagas", "schedules"] {
+        assert_eq!(server.client().get(&format!("/v1/{list}")).ok()[list], json!([]));
+    }
+}
+
+#[test]
 fn on_a_running_server_it_removes_its_queues_and_touches_no_other() {
     let server = Server::start();
     server.sh("erelong send mail 1").ok();

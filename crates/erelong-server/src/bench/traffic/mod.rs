@@ -23,6 +23,7 @@ use self::ledger::Ledger;
 pub use self::payloads::Payloads;
 pub use self::plan::{Plan, Shape, Timing, payload_bytes, up_to};
 pub use self::senders::Pace;
+use super::figures::histogram;
 use super::site::Site;
 
 /// What the senders and consumers of one plan share.
@@ -44,10 +45,15 @@ pub struct Traffic {
 
 impl Traffic {
     pub fn new(site: &Site, plan: Plan) -> Arc<Self> {
+        Self::on(site, &site.queues, plan)
+    }
+
+    /// On only some of the site's queues.
+    pub fn on(site: &Site, queues: &[Name], plan: Plan) -> Arc<Self> {
         Arc::new(Self {
             erelong: site.erelong.clone(),
             clock: site.clock,
-            queues: site.queues.clone(),
+            queues: queues.to_vec(),
             plan,
             payloads: Payloads::new(plan.shape.payload_bytes as usize),
             ledger: Mutex::new(Ledger::new(plan)),
@@ -75,6 +81,11 @@ impl Traffic {
     /// Microseconds from due to first delivery.
     pub fn lateness(&self) -> Histogram<u64> {
         self.ledger.lock().lateness.clone()
+    }
+
+    /// The same, since this was last called.
+    pub fn take_lateness(&self) -> Histogram<u64> {
+        std::mem::replace(&mut self.ledger.lock().lateness, histogram())
     }
 
     fn count_finished(&self, count: usize) {

@@ -65,7 +65,8 @@ pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<
     let probe = Traffic::new(site, Plan::new(Shape { concurrency: 1, ..shape }, 1));
     probe.send(Pace::default()).await?;
     let start = Instant::now();
-    site.crash().await?;
+    site.stop().await?;
+    site.start().await?;
     probe.reconnect(site).consume().finish().await?;
     figures.seconds("restart_s", start.elapsed());
     figures.bytes("peak_after_restart_bytes", site.process().and_then(Process::peak_memory_bytes));

@@ -5,6 +5,7 @@ mod backlog;
 mod broker;
 pub mod cycle;
 mod lateness;
+mod operations;
 mod sagas;
 mod schedules;
 mod single;
@@ -36,6 +37,8 @@ pub enum Workload {
     Backlog(backlog::Args),
     /// Send and drain together for a while, and watch rate, memory and disk
     Steady(steady::Args),
+    /// The time of every operation on a store of a given size, and how late each makes other messages
+    Operations(operations::Args),
     /// Ingress and dispatch on a running broker, beside a bare client of it
     Broker(broker::Args),
 }
@@ -51,6 +54,7 @@ impl Workload {
             Self::Schedules(_) => "schedules",
             Self::Backlog(_) => "backlog",
             Self::Steady(_) => "steady",
+            Self::Operations(_) => "operations",
             Self::Broker(_) => "broker",
         }
     }
@@ -65,6 +69,7 @@ impl Workload {
             Self::Schedules(args) => schedules::run(args, site, figures).await,
             Self::Backlog(args) => backlog::run(args, site, figures).await,
             Self::Steady(args) => steady::run(args, site, figures, json).await,
+            Self::Operations(args) => operations::run(args, site, figures, json).await,
             Self::Broker(args) => broker::run(args, site, figures).await,
         }
     }
