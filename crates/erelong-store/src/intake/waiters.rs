@@ -65,7 +65,6 @@ impl<Job: Waiting, Instant: Copy + Ord> Waiters<Job, Instant> {
         self.deadlines.len()
     }
 
-    #[cfg(feature = "postgres")]
     pub fn has(&self, queue: &Name) -> bool {
         self.queues.get(queue).is_some_and(|waiting| !waiting.is_empty())
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use erelong_core::rules::{self, Applied, Limit, Progress, Stamp};
 use erelong_core::tables::Family;
-use erelong_core::{Caller, Chore, Command, Interval, QueueId, Request, Result, Time};
+use erelong_core::{Caller, Chore, Command, Interval, Name, QueueId, Request, Result, Time};
 use tokio::time::Instant;
 
 use super::agenda::Agenda;
@@ -25,8 +25,8 @@ pub(crate) struct Machine {
     agenda: Agenda,
     /// When the chores that are put off are really due.
     put_off: Agenda,
-    /// When a limit next lets through the leases that wait on each queue.
-    reopenings: Agenda,
+    /// When the leases that wait on each queue should try again.
+    wakeups: Agenda,
     clock: Clock,
     manual_time: Option<Time>,
     /// The time of the running round.
@@ -47,7 +47,7 @@ impl Machine {
             tables: LocalTables::new(Draft::load(disk)?),
             agenda: Agenda::default(),
             put_off: Agenda::default(),
-            reopenings: Agenda::default(),
+            wakeups: Agenda::default(),
             clock,
             manual_time: None,
             now,
@@ -90,22 +90,30 @@ impl Machine {
     pub fn tick(&mut self, now: Time) -> Result<(), DiskError> {
         if now < std::mem::replace(&mut self.now, now) {
             self.plan_queues(self.draft().queue_ids().collect())?;
-            let limited: Vec<_> = self.reopenings.due(Time::MAX).collect();
-            limited.into_iter().for_each(|queue| self.reopenings.set(queue, Some(now)));
+            let awaited: Vec<_> = self.wakeups.due(Time::MAX).collect();
+            awaited.into_iter().for_each(|queue| self.wakeups.set(queue, Some(now)));
         }
         Ok(())
     }
 
-    /// Notes what stopped a lease that now waits.
-    pub fn await_reopening(&mut self, limit: Limit) {
-        self.reopenings.set(Chore::Queue(limit.queue), limit.reopens_at);
+    /// Notes when a lease that now waits on `queue`, perhaps because of a `limit`, should try again.
+    pub fn await_message(&mut self, queue: &Name, limit: Option<Limit>) {
+        if let Some(id) = self.draft().queue_id(queue) {
+            let time = limit.map_or_else(|| self.draft().leasable_at(id), |limit| limit.reopens_at);
+            self.wakeups.set(Chore::Queue(id), time);
+        }
+    }
+
+    /// Whether a lease on `queue` would find a message or have work to do, limits aside.
+    pub fn is_leasable(&self, queue: QueueId) -> bool {
+        self.draft().leasable_at(queue).is_some_and(|time| time <= self.now)
     }
 
     /// The queues on which a waiting lease may fare better than when it last tried.
     pub fn take_stirred_queues(&mut self) -> Vec<QueueId> {
         let mut queues: Vec<_> = self.draft().changed_queues().collect();
-        for chore in self.reopenings.due(self.now).collect::<Vec<_>>() {
-            self.reopenings.set(chore, None);
+        for chore in self.wakeups.due(self.now).collect::<Vec<_>>() {
+            self.wakeups.set(chore, None);
             if let Chore::Queue(id) = chore {
                 queues.push(id);
             }
@@ -211,7 +219,7 @@ impl Machine {
 
     /// When the next chore, or the next wake-up of the sweep or of a waiting lease, is due.
     pub fn next_due(&self) -> Option<Time> {
-        earlier(earlier(self.agenda.next(), self.reopenings.next()), self.first_due.filter(|&due| due > self.now))
+        earlier(earlier(self.agenda.next(), self.wakeups.next()), self.first_due.filter(|&due| due > self.now))
     }
 
     /// How long until then, if the clock moves by itself.
@@ -233,13 +241,10 @@ impl Machine {
             Chore::Blocked => (self.tables.source.timeline_start(Family::Recheck)?, None),
             Chore::FinishedSagas => (None, self.tables.source.timeline_start(Family::SagaRemoval)?),
             Chore::Queue(id) => self.draft().queue(id).map_or((None, None), |(queue, timetable)| {
-                let (change, removal) = (timetable.next_change(), timetable.next_removal(queue));
                 match timetable.rewind(self.now) {
                     Some(_) => (Some(self.now), None),
-                    // Only a limit makes a lease wait on a queue that has a ready message, and a lease finds due ones
-                    // itself.
-                    None if self.draft().has_ready(id) => (None, earlier(change, removal)),
-                    None => (change, removal),
+                    // A lease finds due messages itself.
+                    None => (None, earlier(timetable.next_change(), timetable.next_removal(queue))),
                 }
             }),
         };

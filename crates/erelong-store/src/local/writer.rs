@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use erelong_core::rules::{Applied, Leases};
-use erelong_core::{Code, Command, Leased, Reply, Result};
+use erelong_core::{Code, Command, Leased, Name, QueueId, Reply, Result};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -156,19 +156,38 @@ impl Writer {
         Ok(())
     }
 
-    /// Leases what became ready in this round to those who wait for it, so that both share one sync.
+    /// Leases what fell due or became ready in this round to those who wait for it, so that both share one sync.
     fn serve_waiters(&mut self, disk: &mut Disk, machine: &mut Machine) -> Result<(), DiskError> {
         for id in machine.take_stirred_queues() {
-            while machine.draft().has_ready(id)
-                && let Some(job) = machine.draft().queue(id).and_then(|(queue, _)| self.waiters.take_first(&queue.name))
-            {
-                let (unfinished, waiting) = (self.backlog.len(), self.waiters.len());
-                self.step(disk, machine, job)?;
-                // The lease must wait for upkeep or for a limit, and the next would have to as well.
-                if self.backlog.len() > unfinished || self.waiters.len() > waiting {
-                    break;
-                }
+            let Some(queue) = machine.draft().queue(id).map(|(queue, _)| &queue.name) else { continue };
+            if self.waiters.has(queue) {
+                self.serve_queue(disk, machine, id, &queue.clone())?;
             }
+        }
+        Ok(())
+    }
+
+    fn serve_queue(
+        &mut self,
+        disk: &mut Disk,
+        machine: &mut Machine,
+        id: QueueId,
+        queue: &Name,
+    ) -> Result<(), DiskError> {
+        while machine.is_leasable(id)
+            && let Some(job) = self.waiters.take_first(queue)
+        {
+            let (unfinished, waiting) = (self.backlog.len(), self.waiters.len());
+            self.step(disk, machine, job)?;
+            // If the lease must wait for a limit or for upkeep, the next would have to as well.
+            if self.waiters.len() > waiting {
+                return Ok(());
+            } else if self.backlog.len() > unfinished {
+                break;
+            }
+        }
+        if self.waiters.has(queue) {
+            machine.await_message(queue, None);
         }
         Ok(())
     }
@@ -193,7 +212,7 @@ impl Writer {
                 self.backlog.push_back(job);
             }
             (Ok(Applied::Leased(leases)), Command::Lease { queue, .. }) if leases.rows().is_empty() => {
-                leases.limit().inspect(|&limit| machine.await_reopening(limit));
+                machine.await_message(queue, leases.limit());
                 let deadline = job.wait_until.unwrap_or_else(Instant::now);
                 self.waiters.park(&queue.clone(), deadline, job);
             }

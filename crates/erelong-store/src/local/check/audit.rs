@@ -14,9 +14,10 @@ use crate::local::disk::{DiskError, Slice, Snapshot, Space};
 use crate::local::format::Malformed;
 use crate::local::format::chunk::{read_entry, take_entry};
 use crate::local::format::keys::{self, Address, SET_PAGES};
-use crate::local::format::page::{Page, PageNumber, bits, seq_at};
+use crate::local::format::page::{PARTS, Page, PageNumber, bits, seq_at};
 use crate::local::format::shelf::SHELVES;
 use crate::local::format::tally::Tally;
+use crate::local::tables::source::Rows as _;
 use crate::local::tables::{LocalTables, run};
 
 const GROUP_FAMILIES: [u8; 3] = [Family::Group as u8, Family::GroupLine as u8, Family::GroupTotals as u8];
@@ -24,6 +25,7 @@ const GROUP_FAMILIES: [u8; 3] = [Family::Group as u8, Family::GroupLine as u8, F
 /// How many there are of each thing that follows from pages and queues.
 #[derive(Default)]
 struct Census {
+    pages: u64,
     bodies: u64,
     timers: u64,
     set_members: u64,
@@ -51,11 +53,10 @@ pub fn audit(snapshot: &Snapshot) -> Result<Findings, DiskError> {
     let mut audit = Audit { snapshot, called_for: Census::default() };
     let mut accounts = audit.queues()?;
     for row in snapshot.rows_from(Space::Pages, &[]) {
-        let (key, row) = row?;
-        let (id, number) = key.split_first_chunk().ok_or(Malformed("page"))?;
-        let (id, number) = (QueueId::from_be_bytes(*id), keys::number(number));
+        let (key, _) = row?;
+        let Some((id, number)) = keys::page_at(&key) else { continue };
         let account = accounts.get_mut(&id).ok_or_else(|| DiskError::Fatal(format!("queue {id} has only pages")))?;
-        let checked = Page::decode(&row).map_err(DiskError::from).and_then(|page| audit.page(account, number, &page));
+        let checked = snapshot.load_page(id, number).and_then(|page| audit.page(account, number, &page));
         checked
             .map_err(|cause| DiskError::Fatal(format!("in page {number} of queue {}, {cause}", account.queue.name)))?;
     }
@@ -102,7 +103,8 @@ impl Audit<'_> {
     }
 
     fn page(&mut self, account: &mut Account, number: PageNumber, page: &Page) -> Result<(), DiskError> {
-        let (queue, summary) = (account.queue.id, page.summary());
+        let (queue, summary) = (account.queue.id, page.summary);
+        self.called_for.pages += if page.is_split() { 1 + PARTS as u64 } else { 1 };
         require(page.rows(number).all(|row| row.seq < account.stored.next_seq), "an id has not been given out")?;
         for shelf in (0..SHELVES).filter(|&shelf| summary.counts[shelf] > 0) {
             account.counted.counts[shelf] += u64::from(summary.counts[shelf]);
@@ -164,6 +166,7 @@ impl Audit<'_> {
                 let (key, value) = row?;
                 rows += 1;
                 match (space, key[0]) {
+                    (Space::Pages, _) => found.pages += 1,
                     (Space::Bodies, _) => found.bodies += 1,
                     (Space::Index, b's') => found.set_members += u64::from(members(&value).count_ones()),
                     (Space::Index, b'v' | b'l' | b'f' | b'x') => found.timers += 1,
@@ -179,6 +182,7 @@ impl Audit<'_> {
         }
         let due = &self.called_for;
         for (what, found, due) in [
+            ("rows of pages", found.pages, due.pages),
             ("rows of bodies", found.bodies, due.bodies),
             ("entries in the index of statuses", found.set_members, due.set_members),
             ("entries in the index of times", found.timers, due.timers),

@@ -3,7 +3,7 @@
 use erelong_core::tables::{Family, RecordKey, Timer};
 use erelong_core::{Key, Name, QueueId, Seq, Time};
 
-use super::page::PageNumber;
+use super::page::{PARTS, PageNumber};
 use super::shelf::Shelf;
 use crate::local::disk::{Slice, Space};
 
@@ -58,6 +58,20 @@ pub fn error_text(queue: QueueId, seq: Seq) -> Address {
 
 pub fn page(queue: QueueId, page: PageNumber) -> Address {
     address(Space::Pages, &[&queue.to_be_bytes(), &page.to_be_bytes()])
+}
+
+/// The page that `key` is the first row of.
+pub fn page_at(key: &[u8]) -> Option<(QueueId, PageNumber)> {
+    let (queue, page) = key.split_first_chunk()?;
+    Some((QueueId::from_be_bytes(*queue), PageNumber::from_be_bytes(page.try_into().ok()?)))
+}
+
+pub fn page_part(queue: QueueId, page: PageNumber, part: usize) -> Address {
+    address(Space::Pages, &[&queue.to_be_bytes(), &page.to_be_bytes(), &[part as u8]])
+}
+
+pub fn page_parts(queue: QueueId, page: PageNumber) -> Span {
+    Span { space: Space::Pages, from: page_part(queue, page, 0).key, before: page_part(queue, page, PARTS).key }
 }
 
 /// Queue ids stay below this, so that the rows of message keys, which have no tag, sort before all records.

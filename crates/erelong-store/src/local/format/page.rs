@@ -14,6 +14,11 @@ use super::shelf::{SHELVES, shelf_of};
 
 pub const SLOTS: usize = 64;
 
+/// The embedded store splits a page of more runs than this into parts of a row each.
+const WHOLE_RUNS_MAX: u8 = 16;
+pub const PARTS: usize = 8;
+pub const PART_SLOTS: usize = SLOTS / PARTS;
+
 /// Six times, of up to ten bytes each, a group and some small fields.
 const RUN_BYTES_MAX: usize = 112;
 
@@ -60,6 +65,10 @@ impl ChunkMap {
         Ok(self.stored & before_next_start & u64::MAX << start.ok_or(Malformed("body"))?)
     }
 
+    pub fn encode(self) -> [u8; 16] {
+        (u128::from(self.stored) << 64 | u128::from(self.starts)).to_le_bytes()
+    }
+
     /// Reads the map at the start of a page's row, and returns the rest.
     pub fn decode(row: &[u8]) -> Result<(Self, &[u8]), Malformed> {
         let (head, rest) = row.split_first_chunk().ok_or(Malformed("page"))?;
@@ -68,38 +77,35 @@ impl ChunkMap {
     }
 }
 
+/// Only [`revise`](Self::revise) changes one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Page {
     pub chunks: ChunkMap,
     pub states: [Option<State>; SLOTS],
+    pub summary: Summary,
 }
 
 /// What the indexes and counts know of a page.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Summary {
     /// By shelf.
     pub counts: [u8; SHELVES],
     /// By timer.
     pub earliest: [Option<Time>; Timer::ALL.len()],
     pub assumed: Option<Time>,
+    /// How many runs of equal states it has, not counting empty slots.
+    runs: u8,
 }
 
-impl Page {
-    pub const EMPTY: Self = Self { chunks: ChunkMap { starts: 0, stored: 0 }, states: [None; SLOTS] };
+impl Summary {
+    const EMPTY: Self = Self { counts: [0; _], earliest: [None; _], assumed: None, runs: 0 };
 
-    pub fn rows(&self, page: PageNumber) -> impl Iterator<Item = Row> {
-        (seq_at(page, 0)..).zip(&self.states).filter_map(|(seq, state)| Some(Row { seq, state: (*state)? }))
-    }
-
-    /// The slots that hold a message.
-    pub fn live(&self) -> u64 {
-        self.states.iter().rev().fold(0, |mask, state| mask << 1 | u64::from(state.is_some()))
-    }
-
-    pub fn summary(&self) -> Summary {
-        let mut summary = Summary::default();
-        for state in self.states.iter().flatten() {
-            summary.counts[shelf_of(state)] += 1;
+    pub(super) fn of(states: &[Option<State>; SLOTS]) -> Self {
+        let mut summary = Self::EMPTY;
+        for run in states.chunk_by(PartialEq::eq) {
+            let Some(state) = &run[0] else { continue };
+            summary.runs += 1;
+            summary.counts[shelf_of(state)] += run.len() as u8;
             summary.assumed = summary.assumed.max(state.assumes());
             if let Some((timer, time)) = state.timer() {
                 let earliest = &mut summary.earliest[timer as usize];
@@ -108,32 +114,81 @@ impl Page {
         }
         summary
     }
+}
 
-    /// Writes the page's row into `row`, which it clears first.
+impl Page {
+    pub const EMPTY: Self =
+        Self { chunks: ChunkMap { starts: 0, stored: 0 }, states: [None; SLOTS], summary: Summary::EMPTY };
+
+    pub fn rows(&self, page: PageNumber) -> impl Iterator<Item = Row> {
+        self.rows_where(page, |_| true)
+    }
+
+    /// Copies only the states that match, which may be one in 64.
+    pub fn rows_where(&self, page: PageNumber, is_match: impl Fn(&State) -> bool) -> impl Iterator<Item = Row> {
+        let row = move |(seq, state): (_, &Option<State>)| {
+            Some(Row { seq, state: *state.as_ref().filter(|it| is_match(it))? })
+        };
+        (seq_at(page, 0)..).zip(&self.states).filter_map(row)
+    }
+
+    /// The slots that hold a message.
+    pub fn live(&self) -> u64 {
+        self.states.iter().rev().fold(0, |mask, state| mask << 1 | u64::from(state.is_some()))
+    }
+
+    /// Whether the embedded store has it in parts.
+    pub fn is_split(&self) -> bool {
+        self.summary.runs > WHOLE_RUNS_MAX
+    }
+
+    /// Writes the whole page into `row`, which it clears first.
     pub fn encode(&self, row: &mut Vec<u8>) {
         row.clear();
-        row.extend(self.chunks.starts.to_le_bytes());
-        row.extend(self.chunks.stored.to_le_bytes());
-        let (mut base, mut scratch) = (0, [0; RUN_BYTES_MAX]);
-        for run in self.states.chunk_by(PartialEq::eq) {
-            let run = (run.len() as u8, run[0].map(|state| Packed::new(&state, &mut base)));
-            row.extend_from_slice(postcard::to_slice(&run, &mut scratch).expect("a run fits"));
-        }
+        row.extend(self.chunks.encode());
+        put_runs(&self.states, row);
+    }
+
+    /// The same for one of its parts.
+    pub fn encode_part(&self, part: usize, row: &mut Vec<u8>) {
+        row.clear();
+        put_runs(&self.states[part * PART_SLOTS..][..PART_SLOTS], row);
     }
 
     pub fn decode(row: &[u8]) -> Result<Self, Malformed> {
-        let (chunks, mut rest) = ChunkMap::decode(row)?;
+        let (chunks, runs) = ChunkMap::decode(row)?;
+        Self::assemble(chunks, &[runs])
+    }
+
+    /// From the runs of equal parts, or of the whole.
+    pub fn assemble(chunks: ChunkMap, parts: &[impl AsRef<[u8]>]) -> Result<Self, Malformed> {
         let mut page = Self { chunks, ..Self::EMPTY };
-        let (mut free, mut base) = (&mut page.states[..], 0);
-        while !free.is_empty() {
-            let ((length, packed), after): ((u8, Option<Packed>), _) =
-                postcard::take_from_bytes(rest).map_err(|_| Malformed("page"))?;
-            let run = free.split_off_mut(..usize::from(length)).ok_or(Malformed("page"))?;
-            run.fill(packed.map(|packed| packed.unpack(&mut base)));
-            rest = after;
+        for (states, runs) in page.states.chunks_mut(SLOTS / parts.len()).zip(parts) {
+            take_runs(runs.as_ref(), states)?;
         }
+        page.summary = Summary::of(&page.states);
         Ok(page)
     }
+}
+
+fn put_runs(states: &[Option<State>], row: &mut Vec<u8>) {
+    let (mut base, mut scratch) = (0, [0; RUN_BYTES_MAX]);
+    for run in states.chunk_by(PartialEq::eq) {
+        let run = (run.len() as u8, run[0].as_ref().map(|state| Packed::new(state, &mut base)));
+        row.extend_from_slice(postcard::to_slice(&run, &mut scratch).expect("a run fits"));
+    }
+}
+
+fn take_runs(mut runs: &[u8], mut free: &mut [Option<State>]) -> Result<(), Malformed> {
+    let mut base = 0;
+    while !free.is_empty() {
+        let ((length, packed), rest): ((u8, Option<Packed>), _) =
+            postcard::take_from_bytes(runs).map_err(|_| Malformed("page"))?;
+        let run = free.split_off_mut(..usize::from(length)).ok_or(Malformed("page"))?;
+        run.fill(packed.map(|packed| packed.unpack(&mut base)));
+        runs = rest;
+    }
+    Ok(())
 }
 
 /// A state as stored. `created_at` counts from that of the run before and other times from it, in microseconds, so

@@ -10,7 +10,8 @@ use crate::local::disk::{DiskError, Slice};
 use crate::local::format::Malformed;
 use crate::local::format::chunk::{put_entry, read_entry, take_entry};
 use crate::local::format::keys;
-use crate::local::format::page::{ChunkMap, Page, PageNumber, bits, seq_at};
+use crate::local::format::page::{ChunkMap, PageNumber, bits, seq_at};
+use crate::local::format::revision::Revision;
 
 /// Messages that fall due one by one each cost a read of their whole chunk.
 const SCATTERED_CHUNK_BYTES: usize = 4 << 10;
@@ -114,20 +115,20 @@ impl Chunks {
     pub fn thin<S: StoreChunks>(
         self,
         batch: &mut S,
-        page: &mut Page,
+        page: &mut Revision,
         mut removed: u64,
         erase: Erase,
     ) -> Result<usize, S::Error> {
         const GUESSED_BODY_BYTES: usize = 256;
-        let (live, mut garbage) = (page.live(), 0);
+        let (live, mut garbage) = (page.page().live(), 0);
         while removed != 0 {
-            let slots = page.chunks.chunk_of(removed.trailing_zeros() as usize)?;
+            let slots = page.chunks().chunk_of(removed.trailing_zeros() as usize)?;
             let kept = slots & live;
             if kept == 0 {
-                self.delete(batch, &mut page.chunks, slots);
+                self.delete(batch, page.chunks(), slots);
                 garbage += slots.count_ones() as usize * GUESSED_BODY_BYTES;
             } else if is_worth_rewriting(slots, kept, erase) {
-                garbage += self.rewrite(batch, &mut page.chunks, slots, kept, None)?;
+                garbage += self.rewrite(batch, page.chunks(), slots, kept, None)?;
             }
             removed &= !slots;
         }

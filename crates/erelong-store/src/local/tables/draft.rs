@@ -1,17 +1,17 @@
 //! The writer's view: the last commit, with the changes that will make the next.
 
 use std::collections::BTreeSet;
-use std::collections::hash_map::Entry;
 use std::mem;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use erelong_core::tables::{Family, Queue, RecordKey, Timetable};
+use erelong_core::tables::{Family, Queue, RecordKey, Timer, Timetable};
 use erelong_core::{Name, QueueId, Time};
 use foldhash::HashMap;
 
 use super::batch::Batch;
 use super::indexes::QueueIndexes;
+use super::pages::Pages;
 use super::recent::RecentRecords;
 use super::source::{Rows, Source, decode_queue};
 use super::window::Window;
@@ -19,12 +19,11 @@ use crate::local::disk::{Disk, DiskError, Slice, Snapshot};
 use crate::local::format::Malformed;
 use crate::local::format::keys::{self, Address};
 use crate::local::format::page::{ChunkMap, Page, PageNumber};
+use crate::local::format::revision::Revision;
 use crate::local::format::shelf::{READY, Shelf};
 use crate::local::format::tally::Tally;
 use crate::telemetry::Activity;
 
-/// How many decoded pages, of 6 KiB each, may outlive a commit.
-const CACHED_PAGES_MAX: usize = 2048;
 const HOT_RECORDS_MAX: usize = 256;
 
 pub struct Draft {
@@ -34,9 +33,8 @@ pub struct Draft {
     timelines: HashMap<Family, Window>,
     hot_records: HashMap<RecordKey, Bytes>,
     groups: RecentRecords,
-    /// Pages and tallies are encoded once a commit, however many commands changed them.
-    pages: HashMap<(QueueId, PageNumber), Arc<Page>>,
-    changed_pages: BTreeSet<(QueueId, PageNumber)>,
+    pub(super) pages: Pages,
+    /// Their tallies are encoded once a commit.
     changed_queues: BTreeSet<QueueId>,
     /// What the running command has replaced in memory, oldest first.
     undo: Vec<Undo>,
@@ -62,8 +60,7 @@ impl Draft {
             timelines: HashMap::default(),
             hot_records: HashMap::default(),
             groups: RecentRecords::default(),
-            pages: HashMap::default(),
-            changed_pages: BTreeSet::new(),
+            pages: Pages::default(),
             changed_queues: BTreeSet::new(),
             undo: Vec::new(),
             queues_before: Vec::new(),
@@ -111,9 +108,9 @@ impl Draft {
             match undo {
                 Undo::Page(queue, number, page) => {
                     if let Some(indexes) = self.queues.get_mut(&queue) {
-                        indexes.set_ready(number, page.summary().counts[READY] > 0);
+                        indexes.set_ready(number, page.summary.counts[READY] > 0);
                     }
-                    self.pages.insert((queue, number), page);
+                    self.pages.put_back((queue, number), page);
                 }
                 Undo::Timeline(family, address) => {
                     let (window, batch) = self.timeline(family);
@@ -128,17 +125,9 @@ impl Draft {
 
     /// Makes all changes durable, and moves on to a new snapshot.
     pub fn commit(&mut self, disk: &mut Disk) -> Result<(), DiskError> {
-        let mut row = Vec::new();
-        for (queue, number) in mem::take(&mut self.changed_pages) {
-            let page = &self.pages[&(queue, number)];
-            page.encode(&mut row);
-            self.batch.set(keys::page(queue, number), (page.chunks.stored != 0).then(|| Slice::new(&row)));
-        }
+        self.pages.flush(&mut self.batch);
         for id in mem::take(&mut self.changed_queues) {
             self.batch.set(keys::queue_tally(id), self.queues.get(&id).map(|indexes| indexes.tally.encode().into()));
-        }
-        if self.pages.len() > CACHED_PAGES_MAX {
-            self.pages.clear();
         }
         disk.commit(self.batch.drain())?;
         disk.note_garbage(mem::take(&mut self.garbage_bytes));
@@ -148,12 +137,16 @@ impl Draft {
 
     /// Roughly how much work the next commit is, in bytes.
     pub fn size(&self) -> usize {
-        self.batch.bytes + self.changed_pages.len() * size_of::<Page>()
+        self.batch.bytes + self.pages.changed() * size_of::<Page>()
     }
 
     #[cfg(test)]
     pub fn cached_pages(&self) -> usize {
-        self.pages.len()
+        self.pages.cached()
+    }
+
+    pub fn queue_id(&self, name: &Name) -> Option<QueueId> {
+        self.names.get(name).copied()
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -173,9 +166,11 @@ impl Draft {
         self.queues.get(&id).map(|indexes| (&indexes.queue, &indexes.tally.timetable))
     }
 
-    /// Whether a lease on this queue would find a message, limits aside.
-    pub fn has_ready(&self, id: QueueId) -> bool {
-        self.queues.get(&id).is_some_and(|indexes| indexes.tally.counts[READY] > 0)
+    /// From when a lease on this queue finds a message or has work to do, limits aside.
+    pub fn leasable_at(&self, id: QueueId) -> Option<Time> {
+        let Tally { counts, timetable, .. } = &self.queues.get(&id)?.tally;
+        let timers = [Timer::Visible, Timer::Lapse].map(|timer| timetable.earliest[timer as usize]);
+        if counts[READY] > 0 { Some(Time::MIN) } else { timers.into_iter().flatten().min() }
     }
 
     /// The time of a timeline's first record.
@@ -251,30 +246,17 @@ impl Draft {
         &mut self,
         queue: QueueId,
         number: PageNumber,
-        change: impl FnOnce(&mut Page, &mut Batch) -> Result<(), DiskError>,
+        change: impl FnOnce(&mut Revision, &mut Batch) -> Result<(), DiskError>,
     ) -> Result<(), DiskError> {
         let old = self.page(queue, number)?;
-        let mut new = Arc::clone(&old);
-        change(Arc::make_mut(&mut new), &mut self.batch)?;
-        if new == old {
-            return Ok(());
-        }
+        let Some(new) = old.revise(|page| change(page, &mut self.batch))? else { return Ok(()) };
         self.note_change(queue);
-        let (indexes, batch) = self.indexes(queue)?;
-        indexes.follow(batch, number, &old.summary(), &new.summary())?;
-        let definition = &self.queues[&queue].queue;
-        for (old, new) in old.states.iter().zip(&new.states) {
-            new.as_ref().inspect(|new| self.activity.note(definition, old.as_ref(), new));
-        }
-        self.pages.insert((queue, number), new);
-        self.changed_pages.insert((queue, number));
+        let indexes = self.queues.get_mut(&queue).ok_or(Malformed("queue"))?;
+        indexes.follow(&mut self.batch, number, &old.summary, &new.page.summary)?;
+        new.changes(&old).for_each(|(old, new)| self.activity.note(&indexes.queue, old, new));
+        self.pages.replace((queue, number), &old, new);
         self.undo.push(Undo::Page(queue, number, old));
         Ok(())
-    }
-
-    /// Spares a look on disk for a page that no message has reached yet.
-    pub(super) fn start_page(&mut self, queue: QueueId, number: PageNumber) {
-        self.pages.entry((queue, number)).or_insert_with(|| Arc::new(Page::EMPTY));
     }
 }
 
@@ -311,10 +293,7 @@ impl Source for Draft {
     }
 
     fn page(&mut self, queue: QueueId, page: PageNumber) -> Result<Arc<Page>, DiskError> {
-        Ok(Arc::clone(match self.pages.entry((queue, page)) {
-            Entry::Occupied(cached) => cached.into_mut(),
-            Entry::Vacant(vacant) => vacant.insert(Arc::new(self.batch.load_page(queue, page)?)),
-        }))
+        self.pages.get(&self.batch, (queue, page)).cloned()
     }
 
     fn chunk_map(&mut self, queue: QueueId, page: PageNumber) -> Result<ChunkMap, DiskError> {

@@ -7,9 +7,10 @@ mod batch;
 pub(crate) mod bodies;
 mod draft;
 mod indexes;
+mod pages;
 mod read;
 mod recent;
-mod source;
+pub(in crate::local) mod source;
 #[cfg(test)]
 mod tests;
 mod window;

@@ -9,7 +9,7 @@ use erelong_core::{Name, QueueId};
 use crate::local::disk::{DiskError, Slice, Snapshot};
 use crate::local::format::Malformed;
 use crate::local::format::keys::{self, Address, SET_PAGES, Span};
-use crate::local::format::page::{ChunkMap, Page, PageNumber, bits};
+use crate::local::format::page::{ChunkMap, PARTS, Page, PageNumber, bits};
 use crate::local::format::shelf::Shelf;
 use crate::local::format::tally::Tally;
 
@@ -24,7 +24,14 @@ pub(in crate::local) trait Rows {
     }
 
     fn load_page(&self, queue: QueueId, page: PageNumber) -> Result<Page, DiskError> {
-        Ok(self.get(&keys::page(queue, page))?.map_or(Ok(Page::EMPTY), |row| Page::decode(&row))?)
+        let Some(row) = self.get(&keys::page(queue, page))? else { return Ok(Page::EMPTY) };
+        let (chunks, runs) = ChunkMap::decode(&row)?;
+        if !runs.is_empty() {
+            return Ok(Page::assemble(chunks, &[runs])?);
+        }
+        let span = keys::page_parts(queue, page);
+        let parts = self.range(&span).take(PARTS).map(|row| Ok(row?.1)).collect::<Result<Vec<_>, DiskError>>()?;
+        Ok(Page::assemble(chunks, parts.as_array::<PARTS>().ok_or(Malformed("page"))?)?)
     }
 
     fn load_tally(&self, queue: QueueId) -> Result<Tally, DiskError> {

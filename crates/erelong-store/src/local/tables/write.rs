@@ -1,8 +1,6 @@
 //! Writing.
 
-use erelong_core::tables::{
-    Erase, Family, LastError, Phase, Queue, RecordKey, Row, State, Tables, Timer, Timetable, Weight,
-};
+use erelong_core::tables::{Erase, Family, Phase, Queue, RecordKey, Row, State, Tables, Timer, Timetable, Weight};
 use erelong_core::{Body, Key, Name, QueueId, Result, Seq, Settings, Time};
 
 use super::batch::Batch;
@@ -11,7 +9,8 @@ use super::source::{Rows, Source};
 use super::{Draft, LocalTables};
 use crate::local::disk::Slice;
 use crate::local::format::keys;
-use crate::local::format::page::{Page, SLOTS, page_of, slot_of};
+use crate::local::format::page::{SLOTS, page_of, slot_of};
+use crate::local::format::revision::Revision;
 
 impl Tables for LocalTables<Draft> {
     async fn set_record(&mut self, key: &RecordKey, value: Option<&[u8]>) -> Result<()> {
@@ -66,14 +65,11 @@ impl Tables for LocalTables<Draft> {
                 let neighbours;
                 (neighbours, messages) = messages.split_at(messages.len().min(SLOTS - slot));
                 if slot == 0 {
-                    draft.start_page(queue, number);
+                    draft.pages.start((queue, number));
                 }
                 draft.change_page(queue, number, |page, batch| {
-                    Chunks { queue, page: number }.append(batch, &mut page.chunks, slot, neighbours);
-                    page.states[slot..]
-                        .iter_mut()
-                        .zip(neighbours)
-                        .for_each(|(place, (state, _))| *place = Some(*state));
+                    Chunks { queue, page: number }.append(batch, page.chunks(), slot, neighbours);
+                    (seq..).zip(neighbours).for_each(|(seq, (state, _))| _ = page.set(seq, Some(*state)));
                     Ok(())
                 })?;
                 seq += neighbours.len() as Seq;
@@ -98,7 +94,7 @@ impl Tables for LocalTables<Draft> {
         self.with(|draft| {
             let mut garbage = 0;
             draft.change_page(queue, page_of(seq), |page, batch| {
-                garbage = Chunks { queue, page: page_of(seq) }.replace(batch, &mut page.chunks, slot_of(seq), body)?;
+                garbage = Chunks { queue, page: page_of(seq) }.replace(batch, page.chunks(), slot_of(seq), body)?;
                 Ok(())
             })?;
             draft.garbage_bytes += garbage as u64;
@@ -126,7 +122,7 @@ impl Tables for LocalTables<Draft> {
                 draft.change_page(queue, number, |page, batch| {
                     let mut removed = 0;
                     for &seq in neighbours {
-                        let whole_units = page.states[slot_of(seq)].map_or(0, |state| state.weight.0 - 1);
+                        let whole_units = page.page().states[slot_of(seq)].map_or(0, |state| state.weight.0 - 1);
                         garbage += usize::from(whole_units) * Weight::UNIT_BYTES;
                         set_state(page, batch, queue, seq, None);
                         removed |= 1 << slot_of(seq);
@@ -149,10 +145,10 @@ impl Tables for LocalTables<Draft> {
             let (indexes, batch) = draft.indexes(queue)?;
             let mut pages = indexes.due_pages(batch, timer, until, limit.div_ceil(SLOTS))?;
             pages.sort_unstable();
-            let is_due = |row: &Row| row.state.timer().is_some_and(|(kind, time)| kind == timer && time <= until);
+            let is_due = |state: &State| state.timer().is_some_and(|(kind, time)| kind == timer && time <= until);
             let mut rows = Vec::new();
             for number in pages {
-                rows.extend(draft.page(queue, number)?.rows(number).filter(is_due));
+                rows.extend(draft.page(queue, number)?.rows_where(number, is_due));
             }
             Ok(rows)
         })
@@ -162,13 +158,13 @@ impl Tables for LocalTables<Draft> {
         self.with(|draft| {
             let (indexes, batch) = draft.indexes(queue)?;
             let Some(pages) = indexes.visible_pages(batch, until, limit)? else { return Ok(None) };
-            let is_visible = |row: &Row| match row.state.timer() {
+            let is_visible = |state: &State| match state.timer() {
                 Some((Timer::Visible | Timer::Lapse, time)) => time <= until,
-                _ => row.state.phase == Phase::Ready,
+                _ => state.phase == Phase::Ready,
             };
             let mut rows = Vec::with_capacity(if pages.is_empty() { 0 } else { limit });
             for number in pages {
-                rows.extend(draft.page(queue, number)?.rows(number).filter(is_visible).take(limit - rows.len()));
+                rows.extend(draft.page(queue, number)?.rows_where(number, is_visible).take(limit - rows.len()));
                 if rows.len() == limit {
                     break;
                 }
@@ -187,11 +183,8 @@ impl Tables for LocalTables<Draft> {
 }
 
 /// Sets or clears a slot, and deletes an error's text once no state refers to it.
-fn set_state(page: &mut Page, batch: &mut Batch, queue: QueueId, seq: Seq, state: Option<State>) {
-    let has_text = |state: &Option<State>| matches!(state, Some(State { error: LastError::Text(_), .. }));
-    let place = &mut page.states[slot_of(seq)];
-    if has_text(place) && !has_text(&state) {
+fn set_state(page: &mut Revision, batch: &mut Batch, queue: QueueId, seq: Seq, state: Option<State>) {
+    if page.set(seq, state) {
         batch.set(keys::error_text(queue, seq), None);
     }
-    *place = state;
 }

@@ -12,6 +12,7 @@ use foldhash::{HashMap, HashSet};
 use super::stock::{Head, Stock, Stored, Tally};
 use crate::local::format::Malformed;
 use crate::local::format::page::{Page, PageNumber};
+use crate::local::format::revision::Revision;
 use crate::local::tables::bodies::{LoadChunks, StoreChunks};
 use crate::telemetry::Activity;
 
@@ -152,18 +153,14 @@ impl Draft {
         &mut self,
         id: QueueId,
         number: PageNumber,
-        change: impl FnOnce(&mut Page, &mut Self) -> Result<(), Malformed>,
+        change: impl FnOnce(&mut Revision, &mut Self) -> Result<(), Malformed>,
     ) -> Result<(), Malformed> {
-        let mut page = Arc::clone(&self.stock(id).pages[&number]);
-        change(Arc::make_mut(&mut page), self)?;
-        if page == self.stock(id).pages[&number] {
-            return Ok(());
-        }
+        let old = Arc::clone(&self.stock(id).pages[&number]);
+        let Some(new) = old.revise(|page| change(page, self))? else { return Ok(()) };
         self.head_mut(id);
-        let before = self.stock(id).put(number, Arc::clone(&page));
-        for (old, new) in before.states.iter().zip(&page.states) {
-            new.as_ref().inspect(|new| self.activity.note(&self.stocks[&id].queue, old.as_ref(), new));
-        }
+        let queue = &self.stocks[&id].queue;
+        new.changes(&old).for_each(|(old, new)| self.activity.note(queue, old, new));
+        let before = self.stock(id).put(number, new.page);
         self.bytes += 256;
         self.undo.push(Undo::Page(id, number, before));
         Ok(())

@@ -35,7 +35,7 @@ impl Draft {
                 has_changed = true;
                 page.encode(&mut row);
                 pages.extend([(id, number as i64, (page.chunks.stored != 0).then(|| Blob::of(&row)))]);
-                let (old, new) = (original.summary(), page.summary());
+                let (old, new) = (original.summary, page.summary);
                 for index in Index::all() {
                     let (old, new) = (index.mark(number, &old), index.mark(number, &new));
                     for (mark, is_set) in [(old, false), (new, true)].into_iter().filter(|_| old != new) {

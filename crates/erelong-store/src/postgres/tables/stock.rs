@@ -137,9 +137,9 @@ impl Stock {
 
     /// The only way to change a page, and with it the counts and fronts. Returns the page as it was.
     pub fn put(&mut self, number: PageNumber, page: Arc<Page>) -> Arc<Page> {
-        let new = page.summary();
+        let new = page.summary;
         let before = self.pages.insert(number, page).expect("a page is read before it is changed");
-        let old = before.summary();
+        let old = before.summary;
         self.originals.entry(number).or_insert_with(|| Arc::clone(&before));
         for (shelf, count) in self.tally.counts.iter_mut().enumerate() {
             *count = *count + u64::from(new.counts[shelf]) - u64::from(old.counts[shelf]);

@@ -4,15 +4,14 @@ use std::slice;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use erelong_core::tables::{
-    Erase, Family, LastError, Queue, ReadTables, RecordKey, Row, State, Tables, Timer, Timetable,
-};
+use erelong_core::tables::{Erase, Family, Queue, ReadTables, RecordKey, Row, State, Tables, Timer, Timetable};
 use erelong_core::{Body, Key, Name, QueueId, Result, Seq, Settings, Time};
 
 use super::read::chunks_holding;
 use super::stock::Index;
 use super::{Cell, Draft, Halt, SqlTables};
-use crate::local::format::page::{Page, SLOTS, page_of, seq_at, slot_of};
+use crate::local::format::page::{SLOTS, page_of, seq_at, slot_of};
+use crate::local::format::revision::Revision;
 use crate::local::tables::bodies::{Chunks, is_worth_rewriting};
 use crate::postgres::call::Call;
 use crate::postgres::scope::Scope;
@@ -134,8 +133,8 @@ impl Tables for SqlTables<'_> {
             }
             self.need_pages(queue, [number].into_iter()).await?;
             let changed = self.draft.change_page(queue, number, |page, draft| {
-                Chunks { queue, page: number }.append(draft, &mut page.chunks, slot, neighbours);
-                page.states[slot..].iter_mut().zip(neighbours).for_each(|(place, (state, _))| *place = Some(*state));
+                Chunks { queue, page: number }.append(draft, page.chunks(), slot, neighbours);
+                (seq..).zip(neighbours).for_each(|(seq, (state, _))| _ = page.set(seq, Some(*state)));
                 Ok(())
             });
             self.check(changed)?;
@@ -161,7 +160,7 @@ impl Tables for SqlTables<'_> {
         let chunk = Cell::Chunk(queue, seq_at(number, self.check(slots)?.trailing_zeros() as usize));
         self.need_cells(slice::from_ref(&chunk)).await?;
         let changed = self.draft.change_page(queue, number, |page, draft| {
-            Chunks { queue, page: number }.replace(draft, &mut page.chunks, slot_of(seq), body).map(drop)
+            Chunks { queue, page: number }.replace(draft, page.chunks(), slot_of(seq), body).map(drop)
         });
         self.check(changed)
     }
@@ -234,9 +233,8 @@ impl Tables for SqlTables<'_> {
 }
 
 /// Sets or clears a slot, and deletes an error's text once no state refers to it.
-fn set_state(page: &mut Page, draft: &mut Draft, queue: QueueId, seq: Seq, state: Option<State>) {
-    let has_text = |state: &Option<State>| matches!(state, Some(State { error: LastError::Text(_), .. }));
-    if has_text(&std::mem::replace(&mut page.states[slot_of(seq)], state)) && !has_text(&state) {
+fn set_state(page: &mut Revision, draft: &mut Draft, queue: QueueId, seq: Seq, state: Option<State>) {
+    if page.set(seq, state) {
         draft.set_cell(Cell::Error(queue, seq), None);
     }
 }

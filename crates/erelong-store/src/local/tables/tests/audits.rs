@@ -38,7 +38,7 @@ fn a_lost_or_stray_row_of_any_kind_is_found() {
     let mut rig = lived_in(0, 60);
     rig.send(vec![message(8).group("long".parse().unwrap()); 100]).unwrap();
     let kind = |space, key: &Slice| match (space, key[0]) {
-        (Space::Bodies, tag) => (space, tag, key.len()),
+        (Space::Bodies | Space::Pages, tag) => (space, tag, key.len()),
         (_, b'R') => (space, b'R', key[1].into()),
         (_, tag) => (space, tag, 0),
     };
@@ -46,7 +46,7 @@ fn a_lost_or_stray_row_of_any_kind_is_found() {
     let samples: BTreeMap<_, _> =
         rig.rows().into_iter().map(|((space, key), value)| (kind(space, &key), (space, key, value))).collect();
     let is_audited = |(_, tag, family): &(Space, u8, usize)| *tag != b'R' || of_groups.contains(family);
-    assert!(samples.keys().filter(|kind| is_audited(kind)).count() >= 14, "{:?}", samples.keys());
+    assert!(samples.keys().filter(|kind| is_audited(kind)).count() >= 15, "{:?}", samples.keys());
 
     for (kind, (space, key, value)) in samples.into_iter().filter(|(kind, _)| is_audited(kind)) {
         assert!(is_noticed(&mut rig, space, &key, None), "lost {kind:?}");

@@ -25,6 +25,20 @@ fn a_lease_beside_70_000_future_messages_reads_one_page() {
 }
 
 #[test]
+fn a_message_that_falls_due_alone_rewrites_an_eighth_of_its_page() {
+    let mut rig = Rig::new();
+    rig.send((1..=64).map(|seconds| message(8).after(Interval::from_secs(seconds))).collect()).unwrap();
+    let before = rig.rows();
+    rig.stamp.now = rig.stamp.now + Interval::from_secs(1);
+
+    assert_eq!(rig.lease(10).messages.len(), 1);
+
+    let of_pages = Vec::from_iter(rig.rows().into_iter().filter(|((space, _), _)| *space == Space::Pages));
+    assert_eq!(of_pages.len(), 9);
+    assert_eq!(of_pages.iter().filter(|(key, row)| before[key] != *row).count(), 1);
+}
+
+#[test]
 fn an_empty_lease_writes_nothing() {
     let mut rig = Rig::new();
     rig.send(vec![message(8).after(Interval::from_secs(60))]).unwrap();
