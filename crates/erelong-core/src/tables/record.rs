@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{ReadTables, Tables};
-use crate::{Code, Result, Time};
+use crate::{Code, QueueId, Result, Time};
 
 /// What a record is. Its number is the first byte of the key, and is never changed or reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -94,6 +94,11 @@ impl RecordKey {
         bytes.push(family as u8);
         parts.iter().for_each(|part| bytes.extend_from_slice(part));
         Self { family, bytes }
+    }
+
+    /// The key of the one record that a queue has in `family`.
+    pub fn of_queue(family: Family, queue: QueueId) -> Self {
+        Self::new(family, &[&queue.to_be_bytes()])
     }
 
     /// A key on a timeline.

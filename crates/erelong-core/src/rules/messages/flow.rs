@@ -70,7 +70,7 @@ struct RecentLeases(Vec<(i64, u64)>);
 
 impl RecentLeases {
     fn key(queue: QueueId) -> RecordKey {
-        RecordKey::new(Family::RecentLeases, &[&queue.to_be_bytes()])
+        RecordKey::of_queue(Family::RecentLeases, queue)
     }
 
     fn total(&self) -> u64 {

@@ -6,7 +6,7 @@ use crate::tables::{self, Family, ReadTables, RecordKey, Row, Tables};
 use crate::{Counts, QueueId, Result, Status, Totals};
 
 fn key(queue: QueueId) -> RecordKey {
-    RecordKey::new(Family::Removed, &[&queue.to_be_bytes()])
+    RecordKey::of_queue(Family::Removed, queue)
 }
 
 async fn removed(tables: &mut impl ReadTables, queue: QueueId) -> Result<Totals> {

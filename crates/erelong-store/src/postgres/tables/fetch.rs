@@ -16,7 +16,7 @@ use crate::postgres::fault::Fault;
 #[derive(Default)]
 pub struct Wants {
     cells: BTreeSet<Cell>,
-    pages: BTreeSet<(QueueId, PageNumber)>,
+    pub(super) pages: BTreeSet<(QueueId, PageNumber)>,
 }
 
 impl Wants {

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::slice;
 
 use bytes::Bytes;
-use erelong_core::tables::{Content, LastError, Phase, Queue, ReadTables, RecordKey, Row};
+use erelong_core::tables::{Content, Family, LastError, Phase, Queue, ReadTables, RecordKey, Row};
 use erelong_core::{Counts, Key, Name, QueueId, Result, Seq, Status};
 
+use super::stock::Index;
 use super::{Cell, Draft, Halt, SqlTables};
 use crate::local::format::Malformed;
 use crate::local::format::page::{ChunkMap, page_of, slot_of};
@@ -93,6 +94,14 @@ impl SqlTables<'_> {
         self.check(taken)
     }
 
+    /// Has the next round trip bring what describing a queue reads, so that a list needs none for each.
+    fn expect_description(&mut self, queue: QueueId) {
+        let records = [Family::GroupTotals, Family::Removed].map(|it| Cell::record(&RecordKey::of_queue(it, queue)));
+        self.wants.add(&self.draft, &records);
+        let ready = self.draft.stock(queue).tally.front(Index::READY).and_then(|front| front.first(0, 2).ok());
+        self.wants.pages.extend(ready.into_iter().flatten().map(|(_, page)| (queue, page)));
+    }
+
     async fn names(&mut self, call: Call) -> Result<Vec<Name>> {
         let names = self.ask(call).await?.iter().map(|row| row.get::<_, &str>(0).parse()).collect::<Result<_>>();
         self.check(names.map_err(|_| Malformed("queue name")))
@@ -156,7 +165,10 @@ impl ReadTables for SqlTables<'_> {
         let list = Call::function("list_queues").with(from.map(Name::to_string).unwrap_or_default()).with(limit as i64);
         let names = self.names(list).await?;
         self.look_up(&names).await?;
-        Ok(names.iter().filter_map(|name| Some(self.draft.stock_named(name)?.queue.clone())).collect())
+        let queues: Vec<_> =
+            names.iter().filter_map(|name| Some(self.draft.stock_named(name)?.queue.clone())).collect();
+        queues.iter().for_each(|queue| self.expect_description(queue.id));
+        Ok(queues)
     }
 
     async fn counts(&mut self, queue: QueueId) -> Result<Counts> {

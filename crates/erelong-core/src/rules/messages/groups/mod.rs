@@ -95,7 +95,7 @@ struct Totals {
 
 impl Totals {
     fn key(queue: QueueId) -> RecordKey {
-        RecordKey::new(Family::GroupTotals, &[&queue.to_be_bytes()])
+        RecordKey::of_queue(Family::GroupTotals, queue)
     }
 
     async fn load(tables: &mut impl ReadTables, queue: QueueId) -> Result<Self> {
