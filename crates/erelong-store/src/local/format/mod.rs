@@ -4,6 +4,7 @@ pub(super) mod chunk;
 pub(crate) mod keys;
 pub(crate) mod page;
 pub(crate) mod revision;
+mod runs;
 pub(crate) mod shelf;
 pub(super) mod tally;
 pub(crate) mod transcript;
