@@ -113,9 +113,14 @@ impl<S: Source> ReadTables for LocalTables<S> {
 
     async fn key_holders(&mut self, queue: QueueId, wanted: &[&Key]) -> Result<Vec<Option<Seq>>> {
         self.with(|source| {
-            let holder =
-                |key: &&Key| Ok(source.rows().get(&keys::key_holder(queue, key))?.map(|seq| keys::number(&seq)));
-            wanted.iter().map(holder).collect()
+            // In order, each lookup finds much of its path in the processor's cache.
+            let mut addresses: Vec<_> = wanted.iter().map(|key| keys::key_holder(queue, key)).zip(0..).collect();
+            addresses.sort_unstable_by(|(one, _), (other, _)| one.key.cmp(&other.key));
+            let mut holders = vec![None; wanted.len()];
+            for (address, index) in addresses {
+                holders[index] = source.rows().get(&address)?.map(|seq| keys::number(&seq));
+            }
+            Ok(holders)
         })
     }
 }
