@@ -111,7 +111,15 @@ pub(crate) fn block_on<T>(runtime: &Handle, work: impl Future<Output = T>) -> T 
 pub(crate) fn spawn_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> tokio::task::JoinHandle<T> {
-    if simulator().is_some() { tokio::spawn(async { work() }) } else { tokio::task::spawn_blocking(work) }
+    if simulator().is_none() {
+        return tokio::task::spawn_blocking(work);
+    }
+    // How many temporary files fjall names here depends on a race with its own thread, and each takes a random number.
+    tokio::spawn(async {
+        let (seed, output) = (fastrand::get_seed(), work());
+        fastrand::seed(seed);
+        output
+    })
 }
 
 pub(crate) fn sleep(length: Duration) {
