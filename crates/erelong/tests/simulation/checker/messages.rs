@@ -47,7 +47,14 @@ impl<'a> Checker<'a> {
             let stored = self.stored(id).filter(|it| it.payload == *payload && it.attempts >= *attempt);
             self.require(NothingLost, stored.is_some(), id, "was leased, and the message or the lease is gone");
             let Some(stored) = stored else { continue };
-            self.require(NothingEarly, *leased_at >= self.due_of(stored), id, "was leased before its time");
+            // A failure replaces its time, perhaps with an earlier one if the clock has gone back.
+            let is_retry = self.history.settlings.iter().any(|it| {
+                it.lease.id == *id
+                    && it.lease.attempt < *attempt
+                    && matches!(it.deed, Deed::Fail(_))
+                    && it.call.may_have_applied()
+            });
+            self.require(NothingEarly, is_retry || *leased_at >= self.due_of(stored), id, "was leased before its time");
             self.require(NothingEarly, *leased_at <= self.latest(*span), id, "was leased at a time yet to come");
         }
     }
