@@ -14,6 +14,8 @@ use crate::{Failure, Name};
 const PAUSE_MAX: Duration = Duration::from_secs(2);
 /// How often an outage that goes on is logged again.
 const REMINDER: Duration = Duration::from_secs(60);
+/// How many different causes are logged between two reminders.
+const CAUSES_MAX: usize = 4;
 
 /// The other side cannot be reached or takes nothing, through no fault of any message. `?` turns any error into one.
 ///
@@ -46,7 +48,8 @@ pub(super) struct Vigil {
     queue: Name,
     /// What is paused, as the log names it.
     work: String,
-    spell: Option<(Pauses, Instant)>,
+    /// While it is failing: the pauses, when to remind, and the causes logged since the last reminder.
+    spell: Option<(Pauses, Instant, Vec<String>)>,
 }
 
 impl Vigil {
@@ -56,10 +59,16 @@ impl Vigil {
 
     /// Returns when it is time to try again.
     pub async fn failed(&mut self, cause: String) {
-        let (pauses, log_at) = self.spell.get_or_insert_with(|| (Pauses::up_to(PAUSE_MAX), Instant::now()));
+        let (pauses, log_at, logged) =
+            self.spell.get_or_insert_with(|| (Pauses::up_to(PAUSE_MAX), Instant::now(), Vec::new()));
         if *log_at <= Instant::now() {
             *log_at = Instant::now() + REMINDER;
+            logged.clear();
+        }
+        // The first cause may be a passing one, and must not hide the one that lasts.
+        if logged.len() < CAUSES_MAX && !logged.contains(&cause) {
             tracing::warn!(queue = %self.queue, cause, "{} is paused, and will keep trying", self.work);
+            logged.push(cause);
         }
         sleep(pauses.next()).await;
     }
