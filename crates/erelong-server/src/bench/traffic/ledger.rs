@@ -53,6 +53,13 @@ impl Ledger {
         Some(numbers)
     }
 
+    /// Notes that the batch from `number` on has waited until `now` to be sent, which is no lateness of the store's.
+    pub fn note_wait(&mut self, number: u64, now: Time) {
+        if let Some(place) = number.checked_sub(self.first) {
+            self.sent_after[(place / self.batch) as usize] = now;
+        }
+    }
+
     /// Stops keeping account of the oldest batch. From now on, none of it may arrive.
     pub fn forget_batch(&mut self) {
         self.first += self.deliveries.drain(..self.deliveries.len().min(self.batch as usize)).len() as u64;
@@ -153,8 +160,9 @@ mod tests {
         let plan = Plan { timing: Timing::Delayed(Interval::from_secs(1)), ..plan() };
         let Visibility::After(delay) = plan.visibility(1) else { panic!("no delay") };
         let mut ledger = after_one_batch(plan);
-        assert!(fault(ledger.receive(1, 1, at(99) + delay)).contains("early"));
-        assert_eq!(ledger.receive(1, 1, at(100) + delay).unwrap(), Verdict::Complete);
+        ledger.note_wait(0, at(200));
+        assert!(fault(ledger.receive(1, 1, at(199) + delay)).contains("early"));
+        assert_eq!(ledger.receive(1, 1, at(200) + delay).unwrap(), Verdict::Complete);
     }
 
     #[test]

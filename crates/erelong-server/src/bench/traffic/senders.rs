@@ -73,6 +73,7 @@ impl Traffic {
         };
         if let Some(turn) = turn {
             sleep_until(start + turn).await;
+            self.ledger.lock().note_wait(numbers.start, self.clock.earliest());
         }
         Some(numbers)
     }
