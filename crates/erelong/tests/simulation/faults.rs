@@ -83,6 +83,8 @@ impl Plan {
         kinds.extend([Kill, PowerCut, Blackout, Restart, Pause, SlowDisk]);
         fastrand::shuffle(&mut kinds);
         kinds.truncate(fastrand::usize(2..=6));
+        // Hardly anything else shows whether a reply waited for the disks.
+        kinds.extend(fastrand::bool().then_some(Blackout));
         if has_bad_clocks {
             let jump = || fastrand::i64(-jump_max..jump_max);
             kinds.extend([ClockJump(jump()), ClockJump(jump()), TimeJump(jump())]);

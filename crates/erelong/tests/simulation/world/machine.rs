@@ -104,7 +104,7 @@ impl Machine {
 
 impl Host {
     fn sync_time(&self) -> Micros {
-        fastrand::i64(0..=self.world.slow_disks.lock().get(&self.node).copied().unwrap_or(3 * MS))
+        fastrand::i64(self.world.slow_disks.lock().get(&self.node).map_or(0..=3 * MS, |&max| max / 2..=max))
     }
 }
 
@@ -130,8 +130,10 @@ impl Simulator for Host {
     fn park(&'static self, deadline: Instant) {
         self.block_on(std::pin::pin!(async {
             _ = timeout_at(deadline, self.unparked.notified()).await;
-            if fastrand::u8(..4) == 0 {
-                time::sleep(self.sync_time()).await;
+            match fastrand::u8(..32) {
+                0 => time::sleep(self.sync_time()).await,
+                1..8 => time::sleep(fastrand::i64(0..=3 * MS)).await,
+                _ => {}
             }
         }));
     }
