@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use erelong_core::{Interval, Name};
+use erelong_core::Name;
 use tokio::time::sleep;
 
 use crate::bench::figures::Figures;
@@ -15,6 +15,8 @@ use crate::bench::traffic::{Pace, Plan, Shape, Timing, Traffic};
 
 /// How many of those messages fall due each second.
 const PROBE_RATE: u32 = 400;
+/// How long before they are due they are sent, at most.
+const PROBE_DELAY: Duration = Duration::from_millis(100);
 /// How often a short call is made, one after another.
 pub const REPEATS: usize = 20;
 
@@ -32,7 +34,7 @@ impl Stopwatch {
         operations: impl AsyncFnOnce(&Self) -> Result<()>,
     ) -> Result<()> {
         let shape = Shape { batch: 20, concurrency: 2, ..Shape::default() };
-        let timing = Timing::Delayed(Interval::from_millis(100));
+        let timing = Timing::Delayed(PROBE_DELAY.into());
         let plan = Plan { shape, messages: u64::MAX, timing, ..Plan::default() };
         let watch = Self { probe: Traffic::on(site, slice::from_ref(queue), plan), json };
         let sending = async {
@@ -58,6 +60,8 @@ impl Stopwatch {
         let started = Instant::now();
         let count = operation.await?;
         let mut line = line(name, count, started.elapsed());
+        // A send that the operation held up shows only when its message arrives.
+        sleep(started.elapsed().min(PROBE_DELAY)).await;
         line.millis("others_late_ms", self.worst_lateness().await).print_line(self.json)
     }
 
