@@ -2,6 +2,7 @@
 
 mod coded;
 mod reach;
+pub(super) mod tail;
 mod witness;
 
 use std::fmt::Debug;

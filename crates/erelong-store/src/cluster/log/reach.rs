@@ -9,8 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use raft_log::chunked_wal;
-
+use super::tail::Tail;
 use crate::OpenError;
 use crate::local::disk::identity::write_whole;
 
@@ -29,10 +28,14 @@ impl Reach {
         write_whole(&folder.join(FILE), encode(0).as_flattened())
     }
 
+    /// Leaves the chunks with nothing but whole, synced records past the mark, unless they are damaged.
     pub fn open(folder: &Path) -> Result<Self, OpenError> {
-        let (path, chunks, synced) = (folder.join(FILE), folder.join(super::CHUNKS), Self::check(folder)?.into());
+        let (path, chunks, synced) = (folder.join(FILE), folder.join(super::CHUNKS), Self::check(folder)?);
+        Tail::of(&chunks)
+            .and_then(|tail| tail.map_or(Ok(()), |tail| tail.settle(synced)))
+            .map_err(OpenError::io(&chunks))?;
         let file = File::options().write(true).open(&path).map_err(OpenError::required(&path))?;
-        Ok(Self { file, synced, found: end_of_chunks(&chunks).map_err(OpenError::required(&chunks))? })
+        Ok(Self { file, synced: synced.into(), found: end_of_chunks(&chunks).map_err(OpenError::required(&chunks))? })
     }
 
     pub fn note(&self, offset: u64) {
@@ -77,14 +80,6 @@ fn encode(offset: u64) -> [[u8; 8]; 2] {
     [offset, !offset].map(u64::to_le_bytes)
 }
 
-/// A chunk is named for the offset at which it starts.
 fn end_of_chunks(folder: &Path) -> io::Result<u64> {
-    let mut newest = (0, 0);
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if let Ok(start) = chunked_wal::Config::parse_chunk_file_name(&entry.file_name().to_string_lossy()) {
-            newest = newest.max((start, entry.metadata()?.len()));
-        }
-    }
-    Ok(newest.0 + newest.1)
+    Ok(Tail::of(folder)?.map_or(0, |tail| tail.end))
 }
