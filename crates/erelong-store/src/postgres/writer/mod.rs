@@ -52,6 +52,8 @@ pub(super) struct Writer<'a> {
     /// How many rounds in a row have failed, and when to try the next.
     failures: u32,
     retry_at: Instant,
+    /// Until then new data is refused, so that it does not fail the rounds that leases and settlements share.
+    full_until: Instant,
     is_closing: bool,
 }
 
@@ -72,6 +74,7 @@ impl<'a> Writer<'a> {
             watch: Watch::new(moment),
             failures: 0,
             retry_at: Instant::now(),
+            full_until: Instant::now(),
             is_closing: false,
         }
     }
@@ -251,6 +254,7 @@ impl<'a> Writer<'a> {
             Err(fault) => return Err(fault),
         };
         let started = Instant::now();
+        round.is_full = started < self.full_until;
         self.backlog.extend(self.watch.observe(round.moment, started));
         for name in &locks.queues {
             self.errands.remove(name);

@@ -47,6 +47,8 @@ pub(super) struct Round<'a> {
     /// Whether this process leads. It is read only for the engine's own commands.
     leads: bool,
     pub has_moved_clock: bool,
+    /// Whether the database was full a moment ago.
+    pub is_full: bool,
     /// A keyed hash with a secret random key, which turns a counter into seeds that cannot be guessed.
     seeds: RandomState,
     commands: u64,
@@ -77,7 +79,18 @@ impl<'a> Round<'a> {
         let holder = results.last().filter(|_| asks_lead).and_then(|rows| rows.first()?.get::<_, Option<i64>>(0));
         let (tables, leads) = (SqlTables::new(connection, draft, Some(locks)), holder == Some(site.candidate));
         let (replacing, seeds) = (Vec::new(), RandomState::new());
-        Ok(Self { tables, moment, hand, locks, replacing, leads, has_moved_clock: false, seeds, commands: 0 })
+        Ok(Self {
+            tables,
+            moment,
+            hand,
+            locks,
+            replacing,
+            leads,
+            has_moved_clock: false,
+            is_full: false,
+            seeds,
+            commands: 0,
+        })
     }
 
     pub fn stamp(&mut self) -> Stamp {
@@ -145,7 +158,8 @@ impl<'a> Round<'a> {
             self.hand.applied.push((job, Err(refusal)));
             return Ok(());
         }
-        let (stamp, command) = (self.stamp(), job.request.command());
+        let command = job.request.command();
+        let stamp = Stamp { has_room: !self.is_full || command.new_bytes() == 0, ..self.stamp() };
         let ignores_arrivals = match command {
             Command::Lease { queue, .. } => !self.replacing.contains(queue),
             _ => matches!(command, Command::Settle { .. } | Command::Upkeep(_)),

@@ -13,6 +13,8 @@ const OUTAGE_PATIENCE: Duration = Duration::from_secs(3);
 const CONTENTION_PATIENCE: Duration = Duration::from_secs(10);
 /// A contended round holds its queues for 10 ms, so this leaves most of the time to others.
 const APART_PAUSE: Duration = Duration::from_millis(50);
+/// How long a database that was full is taken to stay so.
+const FULL_PAUSE: Duration = Duration::from_secs(1);
 const RETRY_PAUSE_MAX: Duration = Duration::from_millis(250);
 
 impl Writer<'_> {
@@ -50,6 +52,9 @@ impl Writer<'_> {
         }
         self.errands.extend(self.readers.iter().flat_map(|(names, _)| names).cloned());
 
+        if matches!(fault, Fault::Full(_)) {
+            self.full_until = Instant::now() + FULL_PAUSE;
+        }
         match fault {
             Fault::Fatal(_) => return Err(fault),
             Fault::Contended(_) if was_apart => self.apart_at = Instant::now() + APART_PAUSE,
