@@ -8,6 +8,9 @@ mod clock;
 pub mod cluster;
 #[cfg(feature = "contract")]
 pub mod contract;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod health;
 #[doc(hidden)]
 pub mod host;

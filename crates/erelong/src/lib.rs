@@ -29,6 +29,9 @@ pub mod call;
 mod cluster;
 mod engine;
 mod fresh_keys;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod handle;
 #[cfg(feature = "postgres")]
 pub mod postgres;

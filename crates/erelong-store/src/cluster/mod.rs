@@ -36,6 +36,8 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use self::files::Files;
 pub(crate) use self::files::inspect;
 use self::log::Log;
+#[cfg(feature = "fuzz")]
+pub(crate) use self::log::tail::whole_records;
 use self::node::Node;
 pub use self::options::ClusterOptions;
 use self::replacing::Replacement;

@@ -47,8 +47,8 @@ impl Entry<'_> {
 
 /// What a shard's entries add up to.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Ledger {
-    pub live: BTreeMap<JobId, Job>,
+pub(crate) struct Ledger {
+    pub(super) live: BTreeMap<JobId, Job>,
     /// How many jobs take up room in the journal although they were removed.
     pub finished: usize,
 }
@@ -70,14 +70,14 @@ impl Ledger {
         Ok(ledger)
     }
 
-    pub fn apply(&mut self, entry: &Entry) {
+    pub(super) fn apply(&mut self, entry: &Entry) {
         match entry {
             Entry::Schedule(jobs) => self.live.extend(jobs.iter().map(|job| (job.id, job.clone()))),
             Entry::Remove(ids) => self.finished += ids.iter().filter_map(|id| self.live.remove(id)).count(),
             Entry::Retry(ids) => {
                 for id in ids.iter() {
                     if let Some(job) = self.live.get_mut(id) {
-                        job.retries += 1;
+                        job.retries = job.retries.saturating_add(1);
                     }
                 }
             }
@@ -88,7 +88,7 @@ impl Ledger {
     }
 
     /// The live jobs, oldest first.
-    pub fn jobs(&self) -> Vec<Job> {
+    pub(super) fn jobs(&self) -> Vec<Job> {
         self.live.values().cloned().collect()
     }
 }

@@ -1,6 +1,6 @@
 //! What runs beside every embedded store to time sagas out and run schedules. See `docs/journals-and-jobs.md`.
 
-mod entry;
+pub(crate) mod entry;
 mod gate;
 mod handler;
 mod jobs;

@@ -123,3 +123,10 @@ impl Seal {
         Ok((call.frame(kind, body.into()), cluster))
     }
 }
+
+/// How many sound frames `bytes` start with.
+#[cfg(feature = "fuzz")]
+pub fn count_frames(key: [u8; 32], mut bytes: &[u8]) -> usize {
+    let mut seal = Seal::new(key.into());
+    std::iter::from_fn(|| futures_util::FutureExt::now_or_never(seal.read(&mut bytes, || ()))?.ok()).count()
+}

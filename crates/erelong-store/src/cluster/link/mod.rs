@@ -32,6 +32,9 @@ use self::calling::Lines;
 pub use self::clocks::CLOCK_TOLERANCE;
 pub use self::error::{LinkError, Refusal};
 pub use self::frame::BODY_BYTES_MAX;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub use self::frame::count_frames;
 use self::local::Local;
 pub use self::purpose::Purpose;
 pub use self::transport::LinkTls;

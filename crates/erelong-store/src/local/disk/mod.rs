@@ -31,6 +31,8 @@ use self::directory::Directory;
 pub(crate) use self::error::DiskError;
 pub use self::error::OpenError;
 pub(crate) use self::inspect::Inspection;
+#[cfg(feature = "fuzz")]
+pub(crate) use self::journal::{Listing, Scan};
 pub(crate) use self::options::DiskOptions;
 use self::room::Room;
 use self::session::Session;

@@ -1,6 +1,6 @@
 //! The bytes of each row. `docs/storage-format.md` describes them, and stored data depends on every one.
 
-pub(super) mod chunk;
+pub(crate) mod chunk;
 pub(crate) mod keys;
 pub(crate) mod page;
 pub(crate) mod revision;

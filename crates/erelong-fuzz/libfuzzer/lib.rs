@@ -1,0 +1,3 @@
+//! Only its dependency is used.
+
+use libfuzzer_sys as _;
