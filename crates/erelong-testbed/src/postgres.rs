@@ -16,9 +16,16 @@ const VERSIONS: &str = "/usr/lib/postgresql";
 pub struct Postgres {
     /// Settings such as `fsync=off`.
     pub settings: Vec<String>,
+    /// A command such as `strace`, which gets the server's command line after these words.
+    pub wrapper: Vec<String>,
 }
 
 impl Postgres {
+    /// A server with these settings and no wrapper.
+    pub fn with(settings: impl IntoIterator<Item: ToString>) -> Self {
+        Self { settings: settings.into_iter().map(|setting| setting.to_string()).collect(), wrapper: Vec::new() }
+    }
+
     /// The path of one of the newest version's programs, or of those in `ERELONG_POSTGRES_BIN`.
     pub fn tool(name: &str) -> PathBuf {
         static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -47,7 +54,9 @@ impl Program for Postgres {
     }
 
     fn command(&self, site: &Site) -> Command {
-        let mut command = site.command(Self::tool("postgres"));
+        let mut words = self.wrapper.iter().map(PathBuf::from).chain([Self::tool("postgres")]);
+        let mut command = site.command(words.next().unwrap());
+        command.args(words);
         command.args(["-D", "data", "-h", "127.0.0.1", "-p", &site.port().to_string(), "-k"]).arg(site.folder());
         command.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         command
@@ -76,9 +85,8 @@ impl Server<Postgres> {
 }
 
 /// The server that the tests of one process share. None of them kills it, so it need not sync.
-static SHARED: LazyLock<Server<Postgres>> = LazyLock::new(|| {
-    Server::start(Postgres { settings: ["fsync=off", "max_connections=400"].map(String::from).into() })
-});
+static SHARED: LazyLock<Server<Postgres>> =
+    LazyLock::new(|| Server::start(Postgres::with(["fsync=off", "max_connections=400"])));
 
 /// An empty database on a server that this process's tests share. A test that stops the server starts a
 /// [`Server`] of its own instead.

@@ -2,6 +2,7 @@
 //! future, and nothing future is leased.
 
 use std::fs;
+use std::path::Path;
 
 use jiff::SignedDuration;
 
@@ -10,7 +11,7 @@ use crate::recorder::{Due, HOUR, Recorder, ids};
 use crate::support::{Launch, Server, wait_for};
 
 /// `shift` puts the server's clock that many hours ahead of where it started.
-fn jump_forward_and_back(
+pub fn jump_forward_and_back(
     server: &mut Server,
     shift: impl Fn(&Server, &Recorder, i32),
     mut between: impl FnMut(&mut Server),
@@ -72,9 +73,13 @@ pub fn with_a_false_clock(launch: Launch) -> Launch {
 }
 
 pub fn set_offset(server: &Server, minutes: i32) {
-    let draft = server.folder().join("offset.new");
+    set_offset_in(server.folder(), minutes);
+}
+
+pub fn set_offset_in(folder: &Path, minutes: i32) {
+    let draft = folder.join("offset.new");
     fs::write(&draft, format!("{minutes:+}m")).unwrap();
-    fs::rename(draft, server.folder().join("offset")).unwrap();
+    fs::rename(draft, folder.join("offset")).unwrap();
 }
 
 #[test]

@@ -3,20 +3,34 @@
 use serde_json::json;
 
 use crate::history::Outcome;
+use crate::postgres::pair::Pair;
 use crate::recorder::{Due, HOUR, Recorder, ids};
-use crate::support::Server;
+use crate::support::{Client, Server};
 
 #[test]
 fn an_old_token_changes_nothing_once_the_message_is_leased_again_even_after_a_kill() {
     let mut server = Server::manual();
+    outlive_a_lease(server.client(), &mut server);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+fn an_old_token_changes_nothing_once_another_server_on_the_database_has_leased_the_message() {
+    let mut pair = Pair::manual();
+    outlive_a_lease(pair.http(0), &mut pair.servers[1]);
+}
+
+/// The late worker calls `server`, and the one that takes over uses `rival`.
+fn outlive_a_lease(rival: Client, server: &mut Server) {
     let recorder = Recorder::new(server.client(), "work");
     let id = recorder.send(Due::Now);
     let late = recorder.lease(1, HOUR).remove(0);
     server.restart();
-    assert!(recorder.lease(1, HOUR).is_empty());
+    let rival = recorder.through(rival);
+    assert!(rival.lease(1, HOUR).is_empty());
 
     recorder.set_clock(late.leased_until);
-    let current = recorder.lease(1, HOUR);
+    let current = rival.lease(1, HOUR);
     assert_eq!(ids(&current), [&id]);
     server.restart();
 

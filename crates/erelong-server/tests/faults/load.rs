@@ -15,7 +15,11 @@ use crate::support::wait_until;
 /// Seeds from `ERELONG_SEED`, or else from 1. A failed test shows the line that repeats it.
 pub fn seeded() -> Rng {
     let seed = std::env::var("ERELONG_SEED").map_or(1, |seed| seed.parse().expect("ERELONG_SEED is a number"));
-    println!("repeat with: ERELONG_SEED={seed} scripts/test {}", thread::current().name().unwrap_or_default());
+    let test = thread::current().name().unwrap_or_default().to_owned();
+    match test.strip_prefix("power_cuts::") {
+        Some(test) => println!("repeat with: ERELONG_SEED={seed} scripts/test-power-cuts {test}"),
+        None => println!("repeat with: ERELONG_SEED={seed} scripts/test {test}"),
+    }
     Rng::with_seed(seed)
 }
 

@@ -12,8 +12,7 @@ use crate::rig::{Calls, connect, eventually, ids, open, sql_send};
 #[ignore = "needs PostgreSQL; run scripts/test"]
 async fn a_store_outlasts_a_crash_of_the_database_and_loses_nothing() {
     // The store must turn this on for its own commits.
-    let mut server =
-        Server::start(Postgres { settings: vec!["synchronous_commit=off".into(), "wal_writer_delay=10s".into()] });
+    let mut server = Server::start(Postgres::with(["synchronous_commit=off", "wal_writer_delay=10s"]));
     let url = server.create_database("shop");
     let store = open(&url).await;
     let before = store.send(json!({"payload": 1})).await;

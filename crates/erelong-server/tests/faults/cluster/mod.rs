@@ -1,9 +1,11 @@
 //! Faults done to a cluster of three real processes.
 
-mod network;
-mod nodes;
+pub mod network;
+pub mod nodes;
 
 mod clocks;
+mod damage;
+mod failed_syncs;
 mod full_disks;
 mod kills;
 mod lost_disks;

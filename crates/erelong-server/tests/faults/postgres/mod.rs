@@ -1,10 +1,14 @@
 //! Faults done to two real servers and the PostgreSQL that they share.
 
-mod pair;
+pub mod pair;
 
+mod clocks;
 mod contention;
+mod disks;
 mod kills;
+mod partitions;
 mod pauses;
 mod pooler;
 mod postponing;
 mod repeats;
+pub mod strangers;

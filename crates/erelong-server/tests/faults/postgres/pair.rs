@@ -10,7 +10,7 @@ use tokio::net::TcpSocket;
 
 use crate::recorder::instant;
 use crate::saga_audit::TIMEOUTS;
-use crate::support::{Client, PATIENCE, Server, reserve, wait_for, wait_until};
+use crate::support::{Client, Launch, PATIENCE, Server, reserve, wait_for, wait_until};
 use crate::traffic::{Servers, Traffic};
 
 pub const BOTH: [usize; 2] = [0, 1];
@@ -21,8 +21,11 @@ pub type Database = erelong_testbed::Server<Postgres>;
 
 /// Starts PostgreSQL with an empty [`DATABASE`]. Only processes are killed, so it need not sync.
 pub fn start_database(settings: &[&str]) -> Database {
-    let settings = ["fsync=off"].iter().chain(settings).map(|setting| setting.to_string()).collect();
-    let database = Database::start(Postgres { settings });
+    start_database_as(Postgres::with(["fsync=off"].iter().chain(settings)))
+}
+
+pub fn start_database_as(program: Postgres) -> Database {
+    let database = Database::start(program);
     database.create_database(DATABASE);
     database
 }
@@ -47,11 +50,23 @@ impl Pair {
         Self::through(database.url(DATABASE, DATABASE), database)
     }
 
-    /// The first server leads when the second starts.
+    pub fn manual() -> Self {
+        Self::with(start_database(&[]), |_, launch| launch.manual_clock())
+    }
+
+    pub fn with(database: Database, adjust: impl Fn(usize, Launch) -> Launch) -> Self {
+        Self::launch(database.url(DATABASE, DATABASE), database, adjust)
+    }
+
     pub fn through(url: String, database: Database) -> Self {
+        Self::launch(url, database, |_, launch| launch)
+    }
+
+    /// The first server leads when the second starts.
+    fn launch(url: String, database: Database, adjust: impl Fn(usize, Launch) -> Launch) -> Self {
         let ports = [reserve(), reserve()];
-        let launch = Server::launch().args(["--postgres", &url]).env("ERELONG_ADMIN_KEY", KEY);
-        let start = |server: usize| launch.clone().listen(ports[server].local_addr().unwrap()).start();
+        let launch = Server::launch().env("ERELONG_POSTGRES", &url).env("ERELONG_ADMIN_KEY", KEY);
+        let start = |server: usize| adjust(server, launch.clone().listen(ports[server].local_addr().unwrap())).start();
         let first = start(0);
         let first_candidate = wait_for("a leader", || leading_candidate(&database));
         let servers = [first, start(1)];
