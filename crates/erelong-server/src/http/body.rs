@@ -23,7 +23,7 @@ pub async fn read(api: &Api, caller: Caller, mut body: Body, share: &mut Share) 
     if let Some(declared) = declared.filter(|&bytes| bytes > SMALL_BYTES_MAX) {
         // Before the first read, which tells a client that waits for `100 Continue` to go ahead.
         check_size(declared)?;
-        api.admit_large_body(caller).await?;
+        api.store.recognize(caller).await?;
         authenticated = true;
     }
 
@@ -37,7 +37,7 @@ pub async fn read(api: &Api, caller: Caller, mut body: Body, share: &mut Share) 
         check_size(length)?;
         if length > SMALL_BYTES_MAX && length > buffer.capacity() {
             if !authenticated {
-                api.admit_large_body(caller).await?;
+                api.store.recognize(caller).await?;
                 authenticated = true;
             }
             // Room follows what has arrived. A declared length costs a client nothing, so it reserves nothing.

@@ -117,15 +117,6 @@ impl Api {
         self.store.read(caller, query).await.map(drop).or_else(|error| self.refuse_until_open().and(Err(error)))
     }
 
-    /// Keeps strangers from taking memory. A node's own rows are good enough for that, and spare each large request a
-    /// round trip to a quorum. The request is still authorized when it is applied.
-    async fn admit_large_body(&self, caller: Caller) -> Result<()> {
-        match &self.cluster {
-            Some(cluster) if cluster.read_own_rows(caller, &Query::Authenticate).is_ok() => Ok(()),
-            _ => self.store.recognize(caller).await,
-        }
-    }
-
     async fn authenticate(&self, caller: Caller) -> Result<()> {
         self.store.read(caller, Query::Authenticate).await.map(drop)
     }

@@ -45,9 +45,9 @@ use self::replica::{Order, Replica};
 use self::route::Errand;
 pub use self::status::StateHash;
 use crate::host::{Runtime, Thread, spawn_blocking};
+use crate::intake::{self, closed};
 use crate::local::backup;
 use crate::local::disk::Snapshot;
-use crate::local::inbox::closed;
 use crate::telemetry::{Observer, Vitals};
 use crate::{Backup, OpenError, Store, Term};
 pub use crate::{ClusterStatus, NodeStatus};
@@ -232,9 +232,16 @@ impl Store for ClusterStore {
         !self.node.closing.is_cancelled() && (self.node.leading().is_some() || self.node.other_leader().is_some())
     }
 
+    /// A node's own rows spare each large request a round trip to a quorum.
+    async fn recognize(&self, caller: Caller) -> Result<()> {
+        if self.read_own_rows(caller, &Query::Authenticate).is_err() {
+            self.read(caller, Query::Authenticate).await?;
+        }
+        Ok(())
+    }
+
     async fn stopped(&self) -> Result<()> {
-        let outcome = self.stopped.clone().wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
-        outcome.unwrap_or_else(|| Err(closed()))
+        intake::ending(&self.stopped).await
     }
 
     async fn close(&self) -> Result<()> {

@@ -22,7 +22,7 @@ use super::log::{Log, Reach, Witness};
 use super::replica::{Ending, Order, Replica};
 use super::transfer::Arrival;
 use super::types::{Members, Membership, Raft, Types};
-use crate::local::inbox::closed;
+use crate::intake::closed;
 use crate::{OpenError, Term};
 
 pub(super) struct Node {

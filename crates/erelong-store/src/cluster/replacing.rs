@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::node::Node;
 use super::types::{Member, Raft};
-use crate::local::inbox::closed;
+use crate::intake::closed;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Replacement {

@@ -10,8 +10,7 @@ use tokio::time::Instant;
 use super::disk::DiskError;
 use super::job::Job;
 use crate::host::Signal;
-use crate::intake::Room;
-pub(crate) use crate::intake::closed;
+use crate::intake::{Room, closed};
 
 pub(crate) struct Inbox {
     mail: Mutex<Mail>,

@@ -33,7 +33,6 @@ pub use self::check::{Findings, check};
 pub use self::disk::OpenError;
 use self::disk::{Disk, DiskOptions};
 use self::shared::{Shared, Submitted};
-pub(crate) use crate::intake::waiters;
 use crate::intake::{self, closed};
 use crate::telemetry::{Observer, Vitals};
 use crate::{Backup, Clock, Store, Term};

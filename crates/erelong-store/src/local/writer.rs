@@ -19,7 +19,7 @@ use super::job::{Answer, Handover, Job};
 use super::machine::Machine;
 use super::quorum::{Quorum, Standing, Verdict};
 use super::view::View;
-use super::waiters::{Waiters, Waiting};
+use crate::intake::waiters::{Waiters, Waiting};
 use crate::telemetry::Commit;
 
 /// A round takes no more jobs once it has this much to write, or has run this long, so that replies stay prompt.

@@ -15,7 +15,7 @@ pub(super) use self::errand::{Errand, Found};
 use super::desk::DECLINED;
 use super::link::{LinkError, Purpose};
 use super::node::Node;
-use crate::local::inbox::closed;
+use crate::intake::closed;
 
 /// A purge or a replacement may take long. A leader that falls silent ends the call much sooner.
 const FORWARD_TIME_MAX: Duration = Duration::from_secs(24 * 3600);

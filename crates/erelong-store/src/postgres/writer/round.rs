@@ -8,7 +8,7 @@ use erelong_core::rules::{self, Applied, Stamp};
 use erelong_core::tables::Weight;
 use erelong_core::{Caller, Code, Command, Name, Result};
 
-use crate::local::waiters::{Waiters, Waiting};
+use crate::intake::waiters::{Waiters, Waiting};
 use crate::postgres::call::Call;
 use crate::postgres::connection::Connection;
 use crate::postgres::fault::Fault;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use erelong_core::{Name, Time};
 use foldhash::HashMap;
 
-use crate::local::waiters::Waiters;
+use crate::intake::waiters::Waiters;
 use crate::postgres::fault::Fault;
 use crate::postgres::job::Job;
 use crate::postgres::schema::Moment;
