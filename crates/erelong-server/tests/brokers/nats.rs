@@ -138,7 +138,11 @@ fn a_message_over_the_servers_max_payload_fails_alone() {
     let (mut broker, _) = with_stream(json!({}));
     broker.program.config = "max_payload: 1000".into();
     broker.restart();
-    let server = Server::launch().config(outbox(broker.port())).start();
+    assert_max_payload_of_1000_is_kept(broker.port());
+}
+
+fn assert_max_payload_of_1000_is_kept(port: u16) {
+    let server = Server::launch().config(outbox(port)).start();
     let queue = Queue::on(&server, "q");
     queue.configure(json!({"max_attempts": 1}));
 
@@ -146,6 +150,16 @@ fn a_message_over_the_servers_max_payload_fails_alone() {
 
     queue.wait_for(1, "completed");
     assert_failed_with(&queue.wait_for_failure(&ids[0]), "dead", "max_payload");
+}
+
+#[test]
+#[ignore = "needs NATS; run scripts/test"]
+fn a_message_over_its_accounts_max_payload_fails_alone() {
+    let account = "jetstream: enabled, users: [{user: a, password: b}], limits { max_payload: 1000 }";
+    let config = format!("accounts {{ A {{ {account} }} }}\nno_auth_user: a\n");
+    let broker = erelong_testbed::Server::start(Nats { config, ..Nats::default() });
+    NatsSession::open(broker.port()).api("STREAM.CREATE.orders", json!({"name": "orders", "subjects": ["orders.*"]}));
+    assert_max_payload_of_1000_is_kept(broker.port());
 }
 
 #[test]

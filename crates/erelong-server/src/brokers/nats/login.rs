@@ -84,11 +84,18 @@ impl Server {
     where
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     {
-        stream.write_all(format!("CONNECT {}\r\nPING\r\n", self.options(url, greeting)?).as_bytes()).await?;
+        // An account or user may have a lower limit, which the server tells only after its first `PONG`.
+        stream.write_all(format!("CONNECT {}\r\nPING\r\nPING\r\n", self.options(url, greeting)?).as_bytes()).await?;
         stream.flush().await?;
-        let mut buffer = BytesMut::new();
-        while hear(&mut stream, &mut buffer).await? != Said::Pong {}
-        Connection::over(stream, buffer, greeting.max_payload)
+        let (mut buffer, mut max_payload, mut pongs) = (BytesMut::new(), greeting.max_payload, 0);
+        while pongs < 2 {
+            match hear(&mut stream, &mut buffer).await? {
+                Said::Info(update) => max_payload = serde_json::from_slice::<Greeting>(&update)?.max_payload,
+                Said::Pong => pongs += 1,
+                Said::Ping | Said::Message(..) => {}
+            }
+        }
+        Connection::over(stream, buffer, max_payload)
     }
 
     fn options(&self, url: &Url, greeting: &Greeting) -> Result<Value, Outage> {
