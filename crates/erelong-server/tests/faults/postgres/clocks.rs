@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::pair::{Pair, start_database_as};
 use crate::clock_jumps::{jump_forward_and_back, set_offset, set_offset_in, with_a_false_clock};
-use crate::support::wait_until;
+use crate::support::{Server, wait_until};
 
 #[test]
 #[ignore = "needs PostgreSQL and faketime; run scripts/test"]
@@ -26,7 +26,9 @@ fn a_jump_of_the_databases_clock_strands_no_message_and_no_leadership() {
     let mut pair = Pair::with(database, |server, launch| if server == 1 { with_a_false_clock(launch) } else { launch });
     set_offset(&pair.servers[1], 100_000);
 
-    jump_forward_and_back(&mut pair.servers[1], |_, _, hours| set_offset_in(clock.path(), 60 * hours), |_| {});
+    // The leader looks at the clock once a second, and these jumps are quicker. A read waits for a queue's upkeep.
+    let notice = |server: &mut Server| drop(server.client().get("/v1/queues/work").ok());
+    jump_forward_and_back(&mut pair.servers[1], |_, _, hours| set_offset_in(clock.path(), 60 * hours), notice);
 
     // A leader dies with a lease on the lead that the next jump leaves 30 hours long.
     assert!(pair.servers[1].stop().success());
