@@ -24,7 +24,6 @@ fn assert_all_passed_and_none_was_stored_twice(mut server: Server, from: &Topic,
     let queue = Queue::on(&server, "relay");
     queue.wait_for(total, "completed");
     if from.kind() == Kind::Nats {
-        // A NATS that is killed can keep messages that it knows are acknowledged, so its stream need not empty.
         let consumer = format!("CONSUMER.INFO.{0}.{0}", from.name);
         wait_until("every message to be acknowledged", || {
             let info = NatsSession::open(from.port).api(&consumer, json!({}));
@@ -68,6 +67,12 @@ on_each_broker!(killing_erelong_loses_nothing_and_stores_nothing_twice);
 fn killing_the_broker_loses_nothing_and_uses_no_attempts(kind: Kind, mut broker: testbed::Server<impl Program>) {
     const TOTAL: u64 = 2000;
     let (from, to) = (Topic::at(kind, broker.port()), Topic::at(kind, broker.port()));
+    if kind == Kind::Nats {
+        // After a kill, a work queue's consumer can wait for ever for acknowledgements of messages that are deleted.
+        let mut session = NatsSession::open(from.port);
+        session.api(&format!("STREAM.DELETE.{}", from.name), json!({}));
+        session.create_stream(&from.name, "limits");
+    }
     from.publish(letters(0..TOTAL));
     let server = Server::launch().config(relaying(&from, &to)).start();
     let queue = Queue::on(&server, "relay");

@@ -33,7 +33,12 @@ impl Session {
 
     /// A stream that keeps each message until it is acknowledged, and a consumer that soon delivers it again.
     pub fn create_work_queue(&mut self, name: &str) {
-        self.api(&format!("STREAM.CREATE.{name}"), json!({"name": name, "retention": "workqueue"}));
+        self.create_stream(name, "workqueue");
+    }
+
+    /// A stream with this retention, and a consumer of the same name that soon delivers a message again.
+    pub fn create_stream(&mut self, name: &str, retention: &str) {
+        self.api(&format!("STREAM.CREATE.{name}"), json!({"name": name, "retention": retention}));
         let config = json!({"durable_name": name, "ack_policy": "explicit", "ack_wait": 2_000_000_000});
         self.api(&format!("CONSUMER.DURABLE.CREATE.{name}.{name}"), json!({"stream_name": name, "config": config}));
     }
