@@ -26,7 +26,7 @@ impl Fixture for Served {
 
     /// The rules are those of the local store, which runs every seed. `ERELONG_MODEL_SEEDS` asks for more.
     fn model_runs(&self) -> u64 {
-        3
+        1
     }
 
     async fn reopen(&mut self) -> Arc<dyn Endpoint> {

@@ -53,7 +53,7 @@ impl Fixture for Cluster {
 
     /// The rules and tables are those of one node, which has all the runs.
     fn model_runs(&self) -> u64 {
-        3
+        1
     }
 }
 

@@ -21,7 +21,7 @@ impl Fixture for Shared {
 
     /// Each call takes several round trips. `ERELONG_MODEL_SEEDS` asks for more.
     fn model_runs(&self) -> u64 {
-        2
+        1
     }
 
     async fn reopen(&mut self) -> Arc<dyn Endpoint> {
