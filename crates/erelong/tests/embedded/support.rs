@@ -30,6 +30,8 @@ impl Site {
         let store = opened.store().unwrap().clone();
         let tap = Arc::new(Tap { store, commands: Mutex::default(), refusal: Mutex::default() });
         let erelong = Erelong::with_store(tap.clone());
+        // The handle starts up through the tap too, and closes the store if that is refused for good.
+        eventually(async || erelong.store().unwrap().is_ready()).await;
         Self { jobs: erelong.queue("jobs").unwrap(), erelong, tap, _directory: directory }
     }
 
