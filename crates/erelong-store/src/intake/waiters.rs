@@ -48,10 +48,10 @@ impl<Job: Waiting, Instant: Copy + Ord> Waiters<Job, Instant> {
         self.take(queue, turn)
     }
 
-    /// Takes a lease whose wait ends at or before `now`.
-    pub fn take_expired(&mut self, now: Instant) -> Option<Job> {
+    /// Takes a lease whose wait is over, as all are once the store is closing.
+    pub fn take_ended(&mut self, now: Instant, is_closing: bool) -> Option<Job> {
         let (&(deadline, turn), queue) = self.deadlines.first_key_value()?;
-        if deadline <= now { self.take(&queue.clone(), turn) } else { None }
+        if is_closing || deadline <= now { self.take(&queue.clone(), turn) } else { None }
     }
 
     /// Takes every lease, in the order they came.

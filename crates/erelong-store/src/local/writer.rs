@@ -293,9 +293,7 @@ impl Writer {
 
     fn end_expired_waits(&mut self) {
         let now = Instant::now();
-        while let Some(job) =
-            self.waiters.take_expired(if self.closing { self.waiters.next_deadline().unwrap_or(now) } else { now })
-        {
+        while let Some(job) = self.waiters.take_ended(now, self.closing) {
             job.answer(Ok(Answer::Reply(Leased::default().into())));
         }
     }

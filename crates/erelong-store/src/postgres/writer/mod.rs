@@ -117,8 +117,7 @@ impl<'a> Writer<'a> {
             }
             self.release_held();
             let now = Instant::now();
-            let until = |watch: &Watch| watch.waiters.next_deadline().filter(|_| self.is_closing).unwrap_or(now);
-            while let Some(job) = self.watch.waiters.take_expired(until(&self.watch)) {
+            while let Some(job) = self.watch.waiters.take_ended(now, self.is_closing) {
                 job.answer(Ok(Leased::default().into()), Handover::default());
             }
             if self.is_closing
