@@ -3,11 +3,11 @@
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 
-use crate::cluster::nodes::{Cluster, others};
 use crate::history::Outcome;
 use crate::memory::Watermark;
 use crate::postgres::pair::{Pair, start_database};
 use crate::recorder::{Due, HOUR, Recorder};
+use crate::support::nodes::{Cluster, others};
 use crate::support::{Client, Connection, Launch, Server, Signal, wait_for, wait_until};
 
 fn with_a_small_budget(launch: Launch) -> Launch {

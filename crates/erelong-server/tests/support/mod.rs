@@ -5,6 +5,8 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 mod client;
+pub mod network;
+pub mod nodes;
 mod server;
 
 use std::thread::sleep;

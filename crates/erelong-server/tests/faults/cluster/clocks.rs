@@ -5,9 +5,9 @@ use std::time::Duration;
 use erelong::Queue;
 use jiff::Timestamp;
 
-use super::nodes::{ALL, Cluster, others};
 use crate::clock_jumps::{set_offset, with_a_false_clock};
 use crate::plumbing::call;
+use crate::support::nodes::{ALL, Cluster, others};
 use crate::support::wait_until;
 use crate::traffic::Traffic;
 

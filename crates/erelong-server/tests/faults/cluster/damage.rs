@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::nodes::{ALL, Cluster, first_chunk, others};
 use crate::files::{Image, edit, refusal};
 use crate::load::seeded;
+use crate::support::nodes::{ALL, Cluster, first_chunk, others};
 use crate::support::wait_until;
 use crate::traffic::Traffic;
 

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use super::nodes::{ALL, Cluster, first_chunk, others};
 use crate::recorder::Recorder;
+use crate::support::nodes::{ALL, Cluster, first_chunk, others};
 use crate::support::{Launch, Server, wait_until};
 use crate::traffic::Traffic;
 

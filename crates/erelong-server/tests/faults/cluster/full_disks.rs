@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::nodes::{Cluster, others};
 use crate::full_disk::fill;
 use crate::history::Outcome;
 use crate::recorder::{HOUR, Recorder};
+use crate::support::nodes::{Cluster, others};
 use crate::support::{BINARY, wait_until};
 use crate::traffic::Traffic;
 

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use erelong::CancellationToken;
 
-use super::nodes::{ALL, Cluster, others};
 use crate::load::seeded;
 use crate::plumbing::call;
+use crate::support::nodes::{ALL, Cluster, others};
 use crate::support::wait_until;
 use crate::traffic::Traffic;
 

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use super::nodes::{ALL, Cluster, others};
 use crate::history::Outcome;
 use crate::recorder::{Due, Recorder};
+use crate::support::nodes::{ALL, Cluster, others};
 use crate::support::wait_until;
 use crate::traffic::Traffic;
 

@@ -1,8 +1,5 @@
 //! Faults done to a cluster of three real processes.
 
-pub mod network;
-pub mod nodes;
-
 mod clocks;
 mod damage;
 mod failed_syncs;
@@ -20,8 +17,8 @@ mod strangers;
 
 use erelong::{Erelong, RemoteOptions};
 
-use self::nodes::{ALL, Cluster};
 use crate::support::Client;
+use crate::support::nodes::{ALL, Cluster};
 use crate::traffic::Servers;
 
 impl Servers for Cluster {

@@ -5,9 +5,9 @@ use std::process::Output;
 
 use serde_json::{Value, json};
 
-use super::nodes::{ALL, Cluster, KEY, SECRET, others};
 use crate::interrupted_backups::stalled_backup;
 use crate::recorder::Recorder;
+use crate::support::nodes::{ALL, Cluster, KEY, SECRET, others};
 use crate::support::{BINARY, Server, reserve, wait_until};
 use crate::traffic::Traffic;
 

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::nodes::{ALL, Cluster, others};
 use crate::history::Outcome;
 use crate::plumbing::call;
 use crate::recorder::{Due, HOUR, Recorder};
+use crate::support::nodes::{ALL, Cluster, others};
 use crate::support::{Signal, wait_until};
 use crate::traffic::Traffic;
 

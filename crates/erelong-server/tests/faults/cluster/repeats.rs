@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use erelong::{Code, Erelong, RemoteOptions};
 
-use super::nodes::{Cluster, KEY, others};
 use crate::lost_replies::lossy_way_to;
 use crate::plumbing::call;
+use crate::support::nodes::{Cluster, KEY, others};
 use crate::traffic::Traffic;
 
 #[test]

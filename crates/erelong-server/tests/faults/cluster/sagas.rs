@@ -6,9 +6,9 @@ use std::time::Duration;
 use erelong::{Blocked, Erelong, SagaOf, SagaPhase};
 use jiff::Timestamp;
 
-use super::nodes::{ALL, Cluster, others};
 use crate::plumbing::call;
 use crate::saga_audit::TIMEOUTS;
+use crate::support::nodes::{ALL, Cluster, others};
 use crate::support::{PATIENCE, wait_for, wait_until};
 use crate::traffic::Traffic;
 

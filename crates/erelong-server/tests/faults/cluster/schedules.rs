@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use erelong::{Erelong, Interval, Missed, Paging, Query, Schedule, Selector, Time, Timing};
 
-use super::nodes::{Cluster, others};
 use crate::plumbing::call;
+use crate::support::nodes::{Cluster, others};
 use crate::support::{PATIENCE, wait_until};
 
 const QUEUE: &str = "ticks";

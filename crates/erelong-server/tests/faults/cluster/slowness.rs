@@ -3,9 +3,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::nodes::{ALL, Cluster, first_chunk, others};
 use crate::plumbing::call;
 use crate::support::Signal;
+use crate::support::nodes::{ALL, Cluster, first_chunk, others};
 use crate::traffic::Traffic;
 
 #[test]

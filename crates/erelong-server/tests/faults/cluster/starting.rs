@@ -6,8 +6,8 @@ use std::os::unix::process::ExitStatusExt;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::nodes::{ALL, Cluster, KEY, SECRET, first_chunk};
 use crate::plumbing::call;
+use crate::support::nodes::{ALL, Cluster, KEY, SECRET, first_chunk};
 use crate::support::{Client, Launch, Server, wait_for};
 
 #[test]

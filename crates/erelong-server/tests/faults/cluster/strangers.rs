@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use super::nodes::{ALL, Cluster, SECRET, others};
 use crate::files::{Image, edit, refusal};
 use crate::support::Server;
+use crate::support::nodes::{ALL, Cluster, SECRET, others};
 use crate::traffic::Traffic;
 
 #[test]

@@ -14,8 +14,8 @@ use erelong_testbed::{Database, Postgres, run};
 
 use self::sample::Sample;
 use self::story::{write_messages, write_the_rest};
-use crate::cluster::nodes::{ALL, Cluster, KEY};
 use crate::postgres::strangers::dump;
+use crate::support::nodes::{ALL, Cluster, KEY};
 use crate::support::{BINARY, Client, Launch, Server, wait_until};
 
 fn launch() -> Launch {

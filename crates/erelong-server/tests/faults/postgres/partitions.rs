@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::pair::{DATABASE, Pair, start_database};
-use crate::cluster::network::Network;
 use crate::load::seeded;
 use crate::recorder::{Due, HOUR, Recorder};
+use crate::support::network::Network;
 use crate::traffic::Traffic;
 
 /// What the network calls the database.

@@ -6,9 +6,9 @@ use std::os::unix::process::ExitStatusExt;
 use super::disk::Disk;
 use super::{TRIES, with_false_syncs};
 use crate::checker::Promise;
-use crate::cluster::nodes::{ALL, Cluster, first_chunk};
 use crate::load::{Load, seeded};
 use crate::recorder::Recorder;
+use crate::support::nodes::{ALL, Cluster, first_chunk};
 use crate::support::{Launch, Signal};
 use crate::traffic::Traffic;
 

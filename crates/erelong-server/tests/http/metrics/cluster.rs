@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::nodes::{ALL, Cluster, others};
 use super::scrape::{MANUAL, Scrape};
 use crate::steps::{MESSAGES, SETTLE, each, many};
+use crate::support::nodes::{ALL, Cluster, others};
 use crate::support::{wait_for, wait_until};
 
 const ALERTS: &str = include_str!("../../../../../deploy/prometheus/alerts.yml");

@@ -13,7 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
-use crate::support::wait_until;
+use super::wait_until;
 
 /// A caller's first bytes end with its id. Under TLS they mean nothing, and no fault can be aimed.
 const GREETING_BYTES: usize = 9;

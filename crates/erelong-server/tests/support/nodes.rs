@@ -7,7 +7,7 @@ use erelong::{Erelong, RemoteOptions};
 use tokio::net::TcpSocket;
 
 use super::network::Network;
-use crate::support::{Client, Launch, PATIENCE, Server, reserve, wait_for, wait_until};
+use super::{Client, Launch, PATIENCE, Server, reserve, wait_for, wait_until};
 
 pub const ALL: [usize; 3] = [1, 2, 3];
 pub const KEY: &str = "the-admin-key-of-the-fault-tests";
