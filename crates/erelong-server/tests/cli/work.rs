@@ -14,14 +14,16 @@ fn a_command_gets_the_payload_byte_for_byte_and_success_completes() {
 }
 
 #[test]
-fn a_command_is_told_of_its_message_and_not_of_the_api_key() {
+fn a_command_is_told_of_its_message_and_not_of_any_secret() {
     let server = Server::start();
     let headers = json!({"tenant-id": "$(7)", "nul": "a\0b", "x=y\0": "odd", "a-b": "1", "a_b": "2"});
     let message = json!({"payload": 1, "key": "k 1", "headers": headers});
     let id = server.client().post("/v1/queues/mail/messages", json!({"messages": [message]})).ok()["messages"][0]["id"]
         .take();
 
-    let seen = server.sh("ERELONG_HEADER_STALE=1 erelong work mail --until-empty -- env").ok();
+    let seen = server
+        .sh("ERELONG_HEADER_STALE=1 ERELONG_CLUSTER_SECRET=s ERELONG_POSTGRES=p erelong work mail --until-empty -- env")
+        .ok();
     let mut variables: Vec<_> = seen.lines().filter_map(|line| line.strip_prefix("ERELONG_")).collect();
     variables.sort_unstable();
     let expected = [

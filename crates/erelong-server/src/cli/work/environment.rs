@@ -9,7 +9,14 @@ use tokio::process::Command;
 
 const HEADER_PREFIX: &str = "ERELONG_HEADER_";
 /// Secrets, and what a worker that runs inside another's command would otherwise pass on.
-const NOT_INHERITED: [&str; 4] = ["ERELONG_KEY", "ERELONG_ADMIN_KEY", "ERELONG_MESSAGE_KEY", "ERELONG_GROUP"];
+const NOT_INHERITED: [&str; 6] = [
+    "ERELONG_KEY",
+    "ERELONG_ADMIN_KEY",
+    "ERELONG_CLUSTER_SECRET",
+    "ERELONG_POSTGRES",
+    "ERELONG_MESSAGE_KEY",
+    "ERELONG_GROUP",
+];
 
 /// `words`, to be run for `delivery`. No text of a message ever becomes an argument.
 pub fn command(words: &[OsString], queue: &Name, delivery: &Delivery<Payload>) -> Command {
