@@ -82,7 +82,7 @@ def test_the_tools_have_schemas_and_hints_and_the_manual_lists_them(mcp):
         Draft202012Validator.check_schema(tool.input_schema)
         Draft202012Validator.check_schema(tool.output_schema)
         assert tool.annotations.read_only_hint == name.startswith(("get_", "list_"))
-    assert all(tools[name].annotations.destructive_hint for name in ["purge_messages", "cancel_message"])
+        assert tool.annotations.read_only_hint or tool.annotations.destructive_hint
 
     manual = (Path(__file__).parents[2] / "docs/mcp.md").read_text()
     named = re.findall(r"`((?:get|list|put|pause|write|delete|[a-z]+(?=_(?:message|queue)))_\w+)`", manual)
@@ -120,6 +120,7 @@ def refused_status(server, params, headers):
 def test_a_wrong_key_a_web_page_and_millions_of_values_are_refused(erelong_server):
     assert refused_status(erelong_server, {}, {"Authorization": "Bearer wrong"}) == 401
     assert refused_status(erelong_server, {}, {"Origin": "http://a.example"}) == 403
+    assert refused_status(erelong_server, {}, {"Origin": "http://a.example", "Authorization": "Bearer wrong"}) == 403
     assert refused_status(erelong_server, {"many": [0] * 1_600_000}, {}) == 413
 
 

@@ -8,6 +8,7 @@ mod mcp;
 mod schema;
 mod serve;
 mod signals;
+mod stopping;
 mod telemetry;
 mod text_file;
 

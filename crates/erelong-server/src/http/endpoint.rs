@@ -4,15 +4,14 @@ use std::convert::Infallible;
 
 use axum::extract::{Request as HttpRequest, State};
 use axum::response::Response;
-use erelong_core::{
-    Caller, Code, Command, Error, Interval, Leased, Query, Release, Reply, Request, Result, Settlement, quote,
-};
+use erelong_core::{Caller, Code, Command, Error, Leased, Query, Release, Reply, Request, Result, Settlement, quote};
 use http::StatusCode;
 
 use super::budget::Share;
 use super::call::Call;
 use super::problem::Problem;
 use super::{Api, body};
+use crate::stopping;
 
 /// How a handler gets the [`Api`].
 pub type Shared = State<&'static Api>;
@@ -48,7 +47,7 @@ pub async fn apply(api: &Api, request: Request, share: &Share) -> Result<Reply, 
     if !has_small_reply {
         api.replies.check()?;
     }
-    Ok(execute(api, request).await?)
+    Ok(stopping::execute(&*api.store, &api.stopping, request).await?)
 }
 
 /// Undoes a lease whose reply cannot be sent, so that it costs its messages no attempt.
@@ -57,17 +56,6 @@ async fn give_back(api: &Api, Leased { messages }: Leased) -> Result<()> {
     let release = messages.into_iter().filter_map(|message| Some(Release { token: message.token?, after: None }));
     let request = Settlement { release: release.collect(), ..Settlement::default() };
     api.store.execute(Request::new(Caller::Owner, Command::Settle { queue, request }, None)?).await.map(drop)
-}
-
-async fn execute(api: &Api, request: Request) -> Result<Reply> {
-    if !matches!(request.command(), Command::Lease { request, .. } if request.wait > Interval::ZERO) {
-        return api.store.execute(request).await;
-    }
-    tokio::select! {
-        biased;
-        reply = api.store.execute(request) => reply,
-        () = api.stopping.cancelled() => Ok(Leased::default().into()),
-    }
 }
 
 /// Answers with the store's reply to the query that `route` makes.

@@ -16,6 +16,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio_util::sync::CancellationToken;
 
 pub use integers::mark_long_integers;
 use tool::{Action, Tool};
@@ -29,8 +30,8 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(tools::all);
 
 /// Where the tools' calls go, and under whose key.
 pub enum Mcp {
-    /// To a store in this process, for a caller whom it checks at each call.
-    Store(Arc<dyn Store>, Caller),
+    /// To a store in this process, for a caller whom it checks at each call. The token says that the server stops.
+    Store(Arc<dyn Store>, Caller, CancellationToken),
     /// To a server, under the key of this client.
     Client(Erelong),
 }
@@ -57,9 +58,9 @@ impl Mcp {
 
     async fn ask(&self, action: Action) -> Result<Reply> {
         match (self, action) {
-            (Self::Store(store, caller), Action::Read(query)) => store.read(*caller, query).await,
-            (Self::Store(store, caller), Action::Write(command, key)) => {
-                store.execute(Request::new(*caller, command, key.as_ref())?).await
+            (Self::Store(store, caller, _), Action::Read(query)) => store.read(*caller, query).await,
+            (Self::Store(store, caller, stopping), Action::Write(command, key)) => {
+                crate::stopping::execute(&**store, stopping, Request::new(*caller, command, key.as_ref())?).await
             }
             (Self::Client(client), Action::Read(query)) => client.read(query).await,
             (Self::Client(client), Action::Write(command, key)) => client.execute(command, key).await,

@@ -18,15 +18,6 @@ pub enum Action {
     Write(Command, Option<IdempotencyKey>),
 }
 
-/// What a write can do to what is there already.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    /// It loses nothing.
-    Additive,
-    /// It can remove or overwrite something for good.
-    Destructive,
-}
-
 /// Some of a tool's arguments.
 pub trait Arguments: DeserializeOwned + JsonSchema + 'static {}
 
@@ -58,15 +49,14 @@ impl Tool {
         Self { listing, read: Box::new(read) }
     }
 
-    /// Like [`read`](Self::read), for a write.
+    /// Like [`read`](Self::read), for a write. Each can remove or overwrite something.
     pub fn write<A: Arguments, B: Arguments, R: JsonSchema>(
         name: &'static str,
-        effect: Effect,
         description: &'static str,
         command: fn(A, B) -> Result<Command>,
     ) -> Self {
         let parts = [schema::standalone::<A>(), schema::standalone::<B>(), schema::standalone::<Repeatable>()];
-        let hints = ToolAnnotations::new().read_only(false).destructive(effect == Effect::Destructive);
+        let hints = ToolAnnotations::new().read_only(false).destructive(true);
         let listing = listing(name, description, &parts, schema::standalone::<R>(), hints);
         let read = move |given: JsonObject| {
             let Repeatable { idempotency_key } = take(&parts[2], &given)?;

@@ -9,7 +9,6 @@ use erelong_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::tool::Effect::{Additive, Destructive};
 use super::tool::Tool;
 
 pub fn all() -> Vec<Tool> {
@@ -64,7 +63,6 @@ fn queues() -> Vec<Tool> {
         ),
         Tool::write::<InQueue, SettingsChange, QueueInfo>(
             "configure_queue",
-            Destructive,
             "Changes the settings that are given, and creates the queue if need be. `null` restores a default. \
              `max_leased: 0` pauses the queue. A shorter `keep_finished` removes finished messages for good.",
             |InQueue { queue }, request| Ok(Command::Configure { queue, request }),
@@ -108,7 +106,6 @@ fn messages() -> Vec<Tool> {
     vec![
         Tool::write::<InQueue, NewMessage, SendReply>(
             "send_message",
-            Destructive,
             "Stores a message, to be delivered `after` a delay, `at` an instant, or else at once. The queue is \
              created if need be. A `key` keeps it from being stored twice. It overwrites nothing, unless \
              `on_conflict` is \"replace\".",
@@ -127,25 +124,21 @@ fn messages() -> Vec<Tool> {
         ),
         Tool::write::<OneMessage, Reschedule, Message>(
             "reschedule_message",
-            Destructive,
             "Gives a pending message a new time, with `at` or `after`. `after: \"0s\"` makes it due now.",
             |one, request| Ok(Command::Reschedule { target: one.target()?, queue: one.queue, request }),
         ),
         Tool::write::<OneMessage, Force, Message>(
             "cancel_message",
-            Destructive,
             "Cancels a pending message, so that it is never delivered.",
             |one, Force { force }| Ok(Command::Cancel { target: one.target()?, queue: one.queue, force }),
         ),
         Tool::write::<InQueue, Redrive, Count>(
             "redrive_messages",
-            Additive,
             "Starts the dead messages that match every filter again, with no attempts used. `dry_run` only counts them.",
             |InQueue { queue }, request| Ok(Command::Redrive { queue, request }),
         ),
         Tool::write::<InQueue, Purge, Count>(
             "purge_messages",
-            Destructive,
             "Removes the messages that match every filter, for good. Leased ones stay. Count them first with `dry_run`.",
             |InQueue { queue }, request| Ok(Command::Purge { queue, request }),
         ),
@@ -167,7 +160,6 @@ fn work() -> Vec<Tool> {
     vec![
         Tool::write::<InQueue, Wanted, Leased>(
             "lease_messages",
-            Destructive,
             "Takes due messages to work on, which hides them from other workers and uses one of their attempts. End \
              each with settle_messages. It takes fewer if they are large, and shortens none. Only to look \
              at messages, use list_messages.",
@@ -178,7 +170,6 @@ fn work() -> Vec<Tool> {
         ),
         Tool::write::<InQueue, Settlement, Settled>(
             "settle_messages",
-            Destructive,
             "Ends or extends leases by their tokens. The reply lists the tokens that were too late to count.",
             |InQueue { queue }, request| {
                 entries("the number of tokens", request.len().max(1) as u32)?;
@@ -215,7 +206,6 @@ fn sagas() -> Vec<Tool> {
         ),
         Tool::write::<OneSaga, SagaWrite, Saga>(
             "write_saga",
-            Destructive,
             "Starts a saga with `revision: 0`, or steps one with the revision last read. If it still waits at its \
              `timeout`, exactly one message is sent. A `state` or `timeout` that is left out is kept; never write \
              back one that a reply shortened. End it with the phase \"completed\" or \"cancelled\".",
@@ -244,20 +234,17 @@ fn schedules() -> Vec<Tool> {
         ),
         Tool::write::<OneSchedule, NewSchedule, Schedule>(
             "put_schedule",
-            Destructive,
             "Creates a schedule, or replaces the whole of one. It sends a message by `cron` in a `time_zone`, or \
              `every` so long.",
             |OneSchedule { name }, request| Ok(Command::PutSchedule { name, request: Box::new(request) }),
         ),
         Tool::write::<OneSchedule, Pause, Schedule>(
             "pause_schedule",
-            Destructive,
             "Pauses or resumes a schedule, and changes nothing else of it. The runs of a pause are never sent.",
             |OneSchedule { name }, request| Ok(Command::PauseSchedule { name, request }),
         ),
         Tool::write::<OneSchedule, Nothing, Schedule>(
             "delete_schedule",
-            Destructive,
             "Deletes a schedule. The messages that it has sent stay.",
             |OneSchedule { name }, _| Ok(Command::DeleteSchedule { name }),
         ),

@@ -64,3 +64,30 @@ fn a_second_signal_exits_at_once() {
     server.signal(Signal::INT);
     assert_eq!(server.wait().code(), Some(130));
 }
+
+#[test]
+fn a_stop_finishes_a_tool_s_write_and_ends_its_wait() {
+    let mut server = Server::launch().config(LONG_STOP).start();
+    let agent = server.client().with_header("Accept", "application/json, text/event-stream");
+    let agent = agent.with_header("Content-Type", "application/json");
+    let begin = |name: &str, arguments| {
+        let params = json!({"name": name, "arguments": arguments});
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).to_string();
+        (agent.begin("/mcp", call.len()), call)
+    };
+    let send = begin("send_message", json!({"queue": "mail", "payload": 1}));
+    let lease = begin("lease_messages", json!({"queue": "other", "wait": "60s"}));
+
+    server.signal(Signal::TERM);
+    server.wait_for_log("stopping");
+    let start = Instant::now();
+    let [sent, leased] = [send, lease].map(|(mut connection, call)| {
+        connection.write(call).unwrap();
+        connection.receive().unwrap().ok()["result"]["structuredContent"].take()
+    });
+
+    assert!(sent.to_string().contains("created"), "{sent}");
+    assert_eq!(leased, json!({"messages": []}));
+    assert!(start.elapsed() < Duration::from_secs(60), "the wait ran its course");
+    assert_eq!(server.wait().code(), Some(0));
+}
