@@ -18,10 +18,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::plan::Verdict;
 use super::{Traffic, join_all};
+use crate::bench::site::Site;
 
 /// Messages count as lost when all are due and none has finished for this long.
 const PATIENCE: Interval = Interval::from_secs(60);
-const WAIT: Interval = Interval::from_secs(20);
+const WAIT: Interval = Interval::from_millis(500);
 const PLANNED_FAILURE: &str = "the benchmark fails this one on purpose";
 
 /// Running consumers, ended when dropped.
@@ -29,6 +30,14 @@ pub struct Consumers {
     traffic: Arc<Traffic>,
     tasks: JoinSet<Result<()>>,
     stop: CancellationToken,
+}
+
+/// Comes between two plans on one queue. A server that has yet to notice that a consumer has gone would lease the next
+/// plan's messages to it.
+pub async fn let_waits_end(site: &Site) {
+    if site.endpoint().is_some() {
+        sleep(WAIT.into()).await;
+    }
 }
 
 impl Traffic {

@@ -19,6 +19,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 pub use self::clock::StoreClock;
+pub use self::consumers::let_waits_end;
 use self::ledger::Ledger;
 pub use self::payloads::Payloads;
 pub use self::plan::{Plan, Shape, Timing, payload_bytes, up_to};

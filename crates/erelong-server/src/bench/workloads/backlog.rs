@@ -10,7 +10,7 @@ use super::{cycle, prepare, settings, warm_up};
 use crate::bench::figures::Figures;
 use crate::bench::machine::Process;
 use crate::bench::site::Site;
-use crate::bench::traffic::{Pace, Plan, Shape, Timing, Traffic, up_to};
+use crate::bench::traffic::{Pace, Plan, Shape, Timing, Traffic, let_waits_end, up_to};
 use crate::cli::progress;
 
 const DAY_SECONDS: u64 = 24 * 3600;
@@ -58,10 +58,12 @@ pub async fn run(args: &Args, site: &mut Site, figures: &mut Figures) -> Result<
 
     warm_up(site, shape).await?;
     cycle::measure(site, Plan::new(shape, args.cycle_messages), false, figures).await?;
+    let_waits_end(site).await;
     let lateness = lateness::measure(site, Plan::new(shape, args.lateness_messages), args.spread).await?;
     figures.percentiles("lateness", &lateness);
     figures.bytes("peak_before_crash_bytes", site.process().and_then(Process::peak_memory_bytes));
 
+    let_waits_end(site).await;
     let probe = Traffic::new(site, Plan::new(Shape { concurrency: 1, ..shape }, 1));
     probe.send(Pace::default()).await?;
     let start = Instant::now();

@@ -17,7 +17,7 @@ use erelong_core::{BackoffChange, Interval, SettingsChange};
 
 use super::figures::Figures;
 use super::site::Site;
-use super::traffic::{Plan, Shape};
+use super::traffic::{Plan, Shape, let_waits_end};
 
 #[derive(clap::Subcommand)]
 pub enum Workload {
@@ -98,5 +98,7 @@ async fn prepare(site: &mut Site, shape: Shape, settings: SettingsChange, figure
 
 async fn warm_up(site: &Site, shape: Shape) -> Result<()> {
     let messages = (shape.batch * shape.concurrency).min((16 << 20) / shape.payload_bytes).min(2000);
-    cycle::measure(site, Plan::new(shape, messages), false, &mut Figures::default()).await
+    cycle::measure(site, Plan::new(shape, messages), false, &mut Figures::default()).await?;
+    let_waits_end(site).await;
+    Ok(())
 }
