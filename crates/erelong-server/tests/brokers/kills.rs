@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::thread::sleep;
+use std::time::Duration;
 
 use erelong_testbed::{self as testbed, Nats, Program, RabbitMq};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::far_end::{Kind, Letter, NatsSession, Topic};
 use crate::queue::Queue;
@@ -22,7 +24,10 @@ fn letters(numbers: Range<u64>) -> impl Iterator<Item = Letter> {
 #[track_caller]
 fn assert_all_passed_and_none_was_stored_twice(mut server: Server, from: &Topic, to: &Topic, total: u64) {
     let queue = Queue::on(&server, "relay");
-    queue.wait_for(total, "completed");
+    wait_until("every message to be completed", || {
+        assert_eq!(queue.list_of("dead"), [] as [Value; 0]);
+        queue.count("completed") >= total
+    });
     if from.kind() == Kind::Nats {
         let consumer = format!("CONSUMER.INFO.{0}.{0}", from.name);
         wait_until("every message to be acknowledged", || {
@@ -72,6 +77,9 @@ fn killing_the_broker_loses_nothing_and_uses_no_attempts(kind: Kind, mut broker:
         let mut session = NatsSession::open(from.port);
         session.api(&format!("STREAM.DELETE.{}", from.name), json!({}));
         session.create_stream(&from.name, "limits");
+    } else {
+        // RabbitMQ can hold a queue's declaration in memory for two seconds, and a kill then loses the queue.
+        sleep(Duration::from_secs(3));
     }
     from.publish(letters(0..TOTAL));
     let server = Server::launch().config(relaying(&from, &to)).start();

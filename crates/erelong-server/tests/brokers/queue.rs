@@ -39,6 +39,13 @@ impl Queue {
             .unwrap()
     }
 
+    /// Its first messages with this status.
+    #[track_caller]
+    pub fn list_of(&self, status: &str) -> Vec<Value> {
+        let mut page = self.client.get(&format!("{}/messages?status={status}", self.path)).ok();
+        serde_json::from_value(page["messages"].take()).unwrap()
+    }
+
     /// How many have this status, or any status for `all`.
     pub fn count(&self, status: &str) -> u64 {
         let counts = &self.client.get(&self.path).json()["counts"];
