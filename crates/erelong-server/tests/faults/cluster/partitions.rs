@@ -100,13 +100,13 @@ fn a_majority_goes_on_whichever_way_a_link_is_broken() {
 
 #[test]
 fn a_follower_whose_links_flap_causes_no_run_of_elections() {
-    const FLAPS: usize = 6;
+    const FLAPS: u64 = 6;
     let mut cluster = Cluster::start();
     let traffic = Traffic::start(&cluster);
     let leader = cluster.leader();
     let [flapping, _] = others(leader);
 
-    let mut leaders = vec![leader];
+    let term = cluster.term();
     for flap in 0..FLAPS {
         // Every other time it loses only the leader, and can still ask the other follower for its vote.
         let is_alone = flap % 2 == 0;
@@ -116,12 +116,11 @@ fn a_follower_whose_links_flap_causes_no_run_of_elections() {
         sleep(Duration::from_millis(1400));
         cluster.network.heal();
         traffic.wait_for_progress();
-        leaders.push(cluster.leader());
     }
 
     // A loaded machine may cause an election or two of its own.
-    leaders.dedup();
-    assert!(leaders.len() <= FLAPS / 2, "the leaders were {leaders:?}");
+    let elections = cluster.term() - term;
+    assert!(elections <= FLAPS / 2, "there were {elections} elections");
     cluster.wait_ready(ALL);
     traffic.check(&cluster);
 }
