@@ -9,7 +9,8 @@ use futures_util::poll;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
-use tokio_postgres::{AsyncMessage, Client, Row};
+use tokio_postgres::config::LoadBalanceHosts;
+use tokio_postgres::{AsyncMessage, Client, Config, Row};
 
 use super::address::Address;
 use super::call::Call;
@@ -28,8 +29,28 @@ pub(super) struct Connection {
 impl Connection {
     /// `bell` is told of each notification.
     pub async fn open(address: &Address, bell: Option<Arc<Notify>>) -> Result<Self, Fault> {
-        let connecting = timeout(CONNECT_TIME_MAX, address.config.connect(address.tls.clone()));
-        let (client, mut socket) = connecting.await.map_err(|_| silence(CONNECT_TIME_MAX))??;
+        let mut hosts: Vec<_> = address.hosts.iter().collect();
+        if hosts[0].get_load_balance_hosts() == LoadBalanceHosts::Random {
+            fastrand::shuffle(&mut hosts);
+        }
+        let last = hosts.pop().expect("an address has a host");
+        for host in hosts {
+            let patience = host.get_connect_timeout().map_or(CONNECT_TIME_MAX, |&time| time.min(CONNECT_TIME_MAX));
+            if let Ok(connection) = Self::to_host(address, host, patience, bell.clone()).await {
+                return Ok(connection);
+            }
+        }
+        Self::to_host(address, last, CONNECT_TIME_MAX, bell).await
+    }
+
+    async fn to_host(
+        address: &Address,
+        host: &Config,
+        patience: Duration,
+        bell: Option<Arc<Notify>>,
+    ) -> Result<Self, Fault> {
+        let connecting = timeout(patience, host.connect(address.tls.clone()));
+        let (client, mut socket) = connecting.await.map_err(|_| silence(patience))??;
         let driver = tokio::spawn(async move {
             while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
                 if let (AsyncMessage::Notification(_), Some(bell)) = (message, &bell) {

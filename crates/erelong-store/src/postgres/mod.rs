@@ -124,6 +124,8 @@ fn advised(fault: &fault::Fault) -> String {
     let cause = fault.to_string();
     let advice = if cause.contains("does not support TLS") {
         "; turn TLS on there, or add sslmode=disable to the URL if the network is private"
+    } else if ["UnsupportedCertVersion", "CaUsedAsEndEntity"].iter().any(|name| cause.contains(name)) {
+        "; give the database a certificate of version 3 that is not a CA's, with its name as a subjectAltName"
     } else if cause.contains("certificate") {
         "; add sslrootcert=FILE to the URL, with the certificate of the database's CA"
     } else if cause.contains("error connecting") {

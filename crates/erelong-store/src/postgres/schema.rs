@@ -79,7 +79,17 @@ pub(super) async fn establish(connection: &Connection) -> Result<String, Fault> 
         return Err(foreign());
     }
     check_format(["format_epoch", "reader_contract"].map(|field| identity[field].as_i64().unwrap_or(0)))?;
-    identity["id"].as_str().map(String::from).ok_or_else(foreign)
+    let id = identity["id"].as_str().ok_or_else(foreign)?;
+    let is_behind = "select exists (select from erelong.queues q where (select last_value from erelong.numbers) < \
+        (select 64 * max(p.page) from erelong.pages p where p.queue = q.id))";
+    if connection.one(Call::statement(is_behind)).await?[0].get(0) { Err(numbers_behind()) } else { Ok(id.into()) }
+}
+
+/// Going on would give new messages the places of stored ones.
+pub(super) fn numbers_behind() -> Fault {
+    let detail = "the sequence erelong.numbers is behind the stored messages, as after logical replication; \
+        use setval to give it the value that it has in the old database";
+    Fault::Fatal(detail.into())
 }
 
 fn foreign() -> Fault {

@@ -3,7 +3,7 @@
 use erelong_core::Code;
 use erelong_store::Store;
 use erelong_store::postgres::{PostgresOptions, PostgresStore};
-use erelong_testbed::{Postgres, Server};
+use erelong_testbed::{Database, Postgres, Server};
 use serde_json::json;
 
 use crate::rig::{Calls, connect, eventually, ids, open, sql_send};
@@ -53,11 +53,40 @@ async fn tls_checks_what_sslmode_asks_for() {
         (format!("{url}?sslmode=require"), true),
         (format!("{url}?sslmode=verify-ca&sslrootcert={trusted}"), true),
         (format!("{url}?sslmode=verify-ca&sslrootcert={untrusted}"), false),
+        (format!("{url}?sslmode=prefer&sslrootcert={trusted}"), true),
+        (format!("{url}?sslmode=prefer&sslrootcert={untrusted}"), false),
         (format!("{url}?sslrootcert={trusted}"), false),
+        (format!("{by_name}?sslrootcert=system"), false),
         (format!("{by_name}?sslrootcert={trusted}"), true),
         (format!("{by_name}?sslmode=verify-full&sslrootcert={untrusted}"), false),
     ] {
         let outcome = attempt(url.clone()).await;
         assert_eq!(outcome.is_ok(), is_accepted, "{url}: {outcome:?}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+async fn a_host_that_accepts_and_then_says_nothing_is_passed_over() {
+    let (database, frozen) = (Database::create(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = database.url().replacen('@', &format!("@{},", frozen.local_addr().unwrap()), 1);
+
+    let store = open(&format!("{url}?connect_timeout=1&target_session_attrs=read-write")).await;
+
+    let sent = store.send(json!({"payload": 1})).await;
+    assert_eq!(ids(&store.lease().await), [sent]);
+}
+
+/// Waiting leases poll as well, so no test of those would miss a notification.
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+async fn a_commit_notifies_listeners_unless_it_is_prepared() {
+    let server = Server::start(Postgres::with(["max_prepared_transactions=1"]));
+    let url = server.create_database("shop");
+    open(&url).await.close().await.unwrap();
+    let bell = "select setval('erelong.bell', 1)";
+    let heard = |send: &str| server.sql("shop", &["listen erelong", bell, send]).contains("notification");
+
+    assert!(heard("select erelong.send('mail', '1')"));
+    assert!(!heard("begin; select erelong.send('mail', '2'); /* why not */ prepare transaction 'later'"));
 }

@@ -6,6 +6,7 @@ mod connecting;
 mod contract;
 mod leading;
 mod opening;
+mod replicating;
 mod rig;
 mod sql_checks;
 mod through_sql;

@@ -215,3 +215,22 @@ async fn a_server_that_freezes_while_it_listens_and_holds_every_lock_stops_no_se
     assert_eq!(ids(&timeout(PATIENCE, store.lease()).await.unwrap()), [id]);
     assert!(frozen.batch_execute("commit").await.is_err());
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+async fn a_send_from_an_old_snapshot_must_be_retried_only_if_its_queue_was_deleted() {
+    let database = Database::create();
+    let (store, app) = (open_manual(database.url()).await, connect(database.url()).await);
+    let take_snapshot = "begin isolation level repeatable read; select 1";
+    store.configure(json!({})).await;
+
+    app.batch_execute(take_snapshot).await.unwrap();
+    store.configure(json!({"max_attempts": 3})).await;
+    sql_send(&app, "'1'").await;
+    app.batch_execute("rollback").await.unwrap();
+
+    app.batch_execute(take_snapshot).await.unwrap();
+    store.run(Command::DeleteQueue { queue: mail() }).await.unwrap();
+    let refusal = app.batch_execute("select erelong.send('mail', '2')").await.unwrap_err();
+    assert_eq!(refusal.code().unwrap().code(), "40001");
+}

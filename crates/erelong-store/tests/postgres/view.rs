@@ -88,3 +88,35 @@ async fn json_that_is_too_deep_for_postgresql_is_shown_as_bytes() {
 
     assert_eq!(database.sql("select payload is null, length(payload_bytes) from erelong.messages"), "t|1000000");
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+async fn json_with_an_escape_that_text_cannot_hold_fails_no_query() {
+    let database = Database::create();
+    let store = open_manual(database.url()).await;
+    for payload in [r#"{"note": "\u0000"}"#, r#"{"note": "\ud800"}"#, r#"{"note": "\u00e9"}"#] {
+        let request = erelong_core::json::parse(format!(r#"{{"messages": [{{"payload": {payload}}}]}}"#).as_bytes());
+        store.run(Command::Send { queue: mail(), request: request.unwrap() }).await.unwrap();
+    }
+
+    let notes = "select string_agg(payload ->> 'note', ''), count(payload_bytes) from erelong.messages";
+    assert_eq!(database.sql(notes), "é|2");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+async fn the_view_needs_neither_default_rights_to_functions_nor_standard_strings() {
+    let database = Database::create();
+    let (name, analyst) = (database.name(), format!("analyst_of_{}", database.name()));
+    database.sql("alter default privileges revoke execute on functions from public");
+    database.sql(&format!("alter database {name} set standard_conforming_strings = off"));
+    let store = open_manual(database.url()).await;
+    store.send(json!({"payload": 7, "key": "k", "headers": {"a": "b"}})).await;
+
+    let grants = format!("grant usage on schema erelong to {analyst}; grant select on erelong.messages to {analyst}");
+    let row = database.sql(&format!(
+        "create role {analyst}; {grants}; set role {analyst}; select to_json(m) from erelong.messages m"
+    ));
+
+    assert_eq!(serde_json::from_str::<Value>(&row).unwrap()["payload"], 7);
+}

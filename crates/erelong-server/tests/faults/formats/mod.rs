@@ -101,6 +101,10 @@ fn make_a_database() -> Sample {
     sample.pack("postgres", &notes)
 }
 
+fn functions_of(database: &Database) -> String {
+    database.sql("select proname, prosrc from pg_proc where pronamespace = 'erelong'::regnamespace order by 1, 2")
+}
+
 fn open_a_database(sample: &Sample) {
     let database = Database::create();
     let mut psql = database.server().command(Postgres::tool("psql"));
@@ -108,6 +112,9 @@ fn open_a_database(sample: &Sample) {
         .args(["-Xq", "-v", "ON_ERROR_STOP=1", database.url()])
         .stdin(fs::File::open(sample.path("dump.sql")).unwrap()));
     let server = launch().env("ERELONG_POSTGRES", database.url()).start();
+    let new = Database::create();
+    drop(launch().env("ERELONG_POSTGRES", new.url()).start());
+    assert!(functions_of(&database) == functions_of(&new), "stored databases would miss a change to the SQL");
     assert_eq!(server.client().get("/v1/queues/arrived/keys/k").ok()["payload"], 42);
     sample.notes().check(&server.client(), caller_at(server.address()), false);
 }

@@ -9,7 +9,7 @@ begin
     if abs(now - (select b.last_value from erelong.bell b)) >= 20000 then
         -- A frozen listener keeps notifications from being dropped, and a commit fails if there is no room for its
         -- own. A transaction that has notified cannot be prepared.
-        if pg_notification_queue_usage() < 0.5 and current_query() !~* '^\s*prepare\s+transaction' then
+        if pg_notification_queue_usage() < 0.5 and current_query() !~* E'prepare\\s+transaction' then
             perform setval('erelong.bell', now), pg_notify('erelong', '');
         end if;
     end if;

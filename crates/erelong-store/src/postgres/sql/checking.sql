@@ -108,7 +108,7 @@ begin
         select (select t.pending from erelong.tallies t where t.queue = take_room.queue.id order by t.version desc limit 1)
             + (select count(*) from erelong.arrivals a where a.name = take_room.queue.name and a.kind in ('create', 'supersede')),
             -- The timeouts and occurrences that wait for room come first.
-            (select r.value from erelong.records r where r.key = '\x14'::bytea || convert_to(take_room.queue.name, 'UTF8'))
+            (select r.value from erelong.records r where r.key = E'\\x14'::bytea || convert_to(take_room.queue.name, 'UTF8'))
         into taken, waitlist;
         if waitlist is not null then
             blocked := erelong.take_signed(waitlist, 0);

@@ -49,17 +49,19 @@ end $$;
 -- Text cannot hold a NUL, so that shows as U+FFFD.
 create function erelong.text_of(bytes bytea) returns text language plpgsql immutable strict as $$
 begin
-    while position('\x00'::bytea in bytes) > 0 loop
-        bytes := overlay(bytes placing '\xefbfbd'::bytea from position('\x00'::bytea in bytes) for 1);
+    while position(E'\\x00'::bytea in bytes) > 0 loop
+        bytes := overlay(bytes placing E'\\xefbfbd'::bytea from position(E'\\x00'::bytea in bytes) for 1);
     end loop;
     return convert_from(bytes, 'UTF8');
 end $$;
 
--- Null if it is nested too deeply for PostgreSQL, as one that came through the API may be.
+-- Null if PostgreSQL cannot look into it: it is nested too deeply, or has an escape that text cannot hold.
 create function erelong.json_of(bytes bytea) returns json language plpgsql stable strict as $$
 begin
+    -- The cast alone does not read escapes.
+    perform convert_from(bytes, 'UTF8')::json -> '' where position(E'\\x5c75'::bytea in bytes) > 0;
     return convert_from(bytes, 'UTF8')::json;
-exception when statement_too_complex then
+exception when statement_too_complex or data_exception then
     return null;
 end $$;
 

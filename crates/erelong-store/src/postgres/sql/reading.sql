@@ -118,7 +118,7 @@ begin
         select int8send(
             coalesce((select m.seq from erelong.moved_keys m where m.queue = k.queue and m.key = k.key), k.seq)
         ) || coalesce(
-            (select '\x00'::bytea from erelong.arrivals a where a.queue = w.queue and a.key = w.key limit 1), ''
+            (select E'\\x00'::bytea from erelong.arrivals a where a.queue = w.queue and a.key = w.key limit 1), ''
         )
         from erelong.keys k where k.queue = w.queue and k.key = w.key
     )

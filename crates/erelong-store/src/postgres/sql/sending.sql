@@ -58,6 +58,10 @@ begin
         pg_advisory_xact_lock_shared(1701995886, hashtext(queue_name) & 1023);
     visible_after := coalesce(at_micros, now + after_micros);
     queue_id := (erelong.queue_id(queue_name)).id;
+    if current_setting('transaction_isolation') <> 'read committed' then
+        -- This fails if the queue has been deleted since the transaction's snapshot.
+        perform from erelong.queues q where q.id = queue_id for key share;
+    end if;
     select * into target_queue from erelong.queues q where q.id = queue_id;
 
     -- The holder may go, or its key be given to another, between any two of these statements.
@@ -83,6 +87,7 @@ begin
                     'key: %s belongs to a message with another payload; use another key, or on_conflict "keep" or "replace"',
                     to_json(message_key)));
             end if;
+            perform erelong.await_standbys();
             id := erelong.message_id(queue_id, holder.seq);
             outcome := 'duplicate';
             visible_after := holder.visible_after;

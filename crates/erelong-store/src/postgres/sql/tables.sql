@@ -32,7 +32,9 @@ create table erelong.queues (
     definition text,
     max_pending numeric,
     max_attempts bigint,
-    unique (name, generation)
+    unique (name, generation),
+    -- This makes `deleted` a key, so that a lock on the row's keys meets a deletion and no other change.
+    unique (id, deleted)
 );
 
 -- One row for each queue, rewritten by each commit to it. The version is in the key so that the newest row is found
@@ -136,6 +138,14 @@ create sequence erelong.numbers maxvalue 72057594037927935;
 
 -- When the last notification was sent. A sequence is a variable that no transaction holds.
 create unlogged sequence erelong.bell;
+
+-- Set by a commit that has nothing else to write, but must wait for standbys.
+create sequence erelong.heartbeat;
+
+-- A publication of all tables would forbid changing those that have no primary key.
+alter table erelong.store replica identity full;
+alter table erelong.leader replica identity full;
+alter table erelong.unreadable_arrivals replica identity full;
 
 -- Compressing would cost more than it saves, and a row that fits a block stays in it.
 alter table erelong.chunks alter entries set storage external, set (toast_tuple_target = 8160);

@@ -5,6 +5,15 @@ begin
     update erelong.store set access = new_access, manual_time = new_manual_time;
 end $$;
 
+-- A commit whose wait for a synchronous standby was cut short is visible, though only here. A repeat of it finds
+-- nothing to write, and PostgreSQL makes a commit wait only if it has written.
+create function erelong.await_standbys() returns void language plpgsql as $$
+begin
+    if current_setting('synchronous_standby_names') <> '' then
+        perform setval('erelong.heartbeat', 1);
+    end if;
+end $$;
+
 create function erelong.write_queue(
     queue_id integer, queue_name text, queue_generation integer, is_deleted boolean, new_definition text
 ) returns void language plpgsql set lock_timeout = '10ms' as $$

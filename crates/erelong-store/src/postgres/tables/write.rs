@@ -14,6 +14,7 @@ use crate::local::format::page::{SLOTS, page_of, seq_at, slot_of};
 use crate::local::format::revision::Revision;
 use crate::local::tables::bodies::{Chunks, is_worth_rewriting};
 use crate::postgres::call::Call;
+use crate::postgres::schema::numbers_behind;
 use crate::postgres::scope::Scope;
 
 /// How many numbers a queue takes from the shared sequence at once. It gives up the rest when a message arrives with
@@ -34,7 +35,8 @@ impl SqlTables<'_> {
         if head.next_seq + count as Seq > head.reserved_end {
             let reserved = count.max(RESERVED).next_multiple_of(SLOTS);
             let rows = self.ask(Call::function("take_numbers").with(reserved as i64)).await?;
-            head.next_seq = rows[0].get::<_, i64>(0) as Seq;
+            let first = rows[0].get::<_, i64>(0) as Seq;
+            head.next_seq = self.check(if first < head.next_seq { Err(numbers_behind()) } else { Ok(first) })?;
             head.reserved_end = head.next_seq + reserved as Seq;
         }
         let first = head.next_seq;

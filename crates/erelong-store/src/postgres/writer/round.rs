@@ -243,6 +243,11 @@ impl<'a> Round<'a> {
         }
         calls.extend(draft.flush(self.moment.now));
         let has_written = calls.len() > reads;
+        let is_acknowledged =
+            |(job, applied): &(Box<Job>, _)| job.chore().is_none() && matches!(applied, Ok(Applied::Done(_)));
+        if !has_written && self.hand.applied.iter().any(is_acknowledged) {
+            calls.push(Call::function("await_standbys"));
+        }
         if changes_access || draft.has_new_due() || draft.stocks.values().any(|stock| stock.may_wake_others()) {
             calls.push(Call::function("ring"));
         }
