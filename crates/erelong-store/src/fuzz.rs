@@ -8,9 +8,9 @@ pub use crate::cluster::link::count_frames;
 use crate::local::disk::directory::FORMAT;
 use crate::local::disk::identity::Identity;
 use crate::local::disk::{Listing, Scan};
-use crate::local::format::chunk::{read_entry, take_entry};
-use crate::local::format::page::Page;
 use crate::local::format::transcript::Transcript;
+use crate::rows::chunk::{read_entry, take_entry};
+use crate::rows::page::Page;
 
 /// Reads a page, and panics unless it is the same once it has been written again.
 pub fn page(row: &[u8]) -> bool {

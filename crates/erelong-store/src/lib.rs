@@ -18,6 +18,7 @@ mod intake;
 mod local;
 #[cfg(feature = "postgres")]
 pub mod postgres;
+mod rows;
 mod store;
 pub mod telemetry;
 

@@ -14,7 +14,7 @@ pub(crate) mod machine;
 pub(crate) mod quorum;
 mod recovery;
 pub(crate) mod shared;
-pub(crate) mod tables;
+mod tables;
 mod view;
 mod wake;
 pub(crate) mod writer;

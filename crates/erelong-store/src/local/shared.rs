@@ -9,13 +9,13 @@ use parking_lot::RwLock;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 use super::disk::{Disk, Snapshot};
-use super::format::page::page_of;
 use super::inbox::Inbox;
 use super::job::{Answer, Handover, Job};
 use super::loan::{Loan, Loans};
 use super::tables::{LocalTables, run};
 use super::view::View;
 use crate::intake::{closed, unanswered};
+use crate::rows::page::page_of;
 use crate::telemetry::{DiskUse, Observers};
 use crate::{Clock, host};
 

@@ -16,7 +16,7 @@ use super::job::{Errand, Mail};
 use super::schema::Moment;
 use super::site::Site;
 use crate::Term;
-use crate::local::format::Malformed;
+use crate::rows::Malformed;
 
 /// The chores that are due when the first record of a family is.
 pub(super) const TIMELINES: [(Family, Chore); 3] = [

@@ -5,7 +5,7 @@ use std::error::Error as _;
 use erelong_core::{Code, Error};
 use tokio_postgres::error::SqlState;
 
-use crate::local::format::Malformed;
+use crate::rows::Malformed;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Fault {

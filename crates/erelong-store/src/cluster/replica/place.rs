@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::types::{Entry, LogId, Membership, Types};
 use crate::local::disk::{DiskError, Snapshot};
-use crate::local::format::{Malformed, keys};
+use crate::local::format::keys;
+use crate::rows::Malformed;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::cluster) struct Place {

@@ -10,8 +10,8 @@ use super::{BackupSize, file};
 use crate::local::disk::dump::Builder;
 use crate::local::disk::{OpenError, Space};
 use crate::local::format::keys::{self, Address};
-use crate::local::format::page::SLOTS;
 use crate::local::format::tally::Tally;
+use crate::rows::page::SLOTS;
 
 /// The old store may have gone on after the backup. Each queue skips from one to two times this many ids, which is
 /// more than it can have given out since.

@@ -11,14 +11,14 @@ use erelong_core::{QueueId, Time};
 
 use super::Findings;
 use crate::local::disk::{DiskError, Slice, Snapshot, Space};
-use crate::local::format::Malformed;
-use crate::local::format::chunk::{read_entry, take_entry};
 use crate::local::format::keys::{self, Address, SET_PAGES};
-use crate::local::format::page::{PARTS, Page, PageNumber, bits, seq_at};
-use crate::local::format::shelf::SHELVES;
 use crate::local::format::tally::Tally;
 use crate::local::tables::source::Rows as _;
 use crate::local::tables::{LocalTables, run};
+use crate::rows::Malformed;
+use crate::rows::chunk::{read_entry, take_entry};
+use crate::rows::page::{PARTS, Page, PageNumber, bits, seq_at};
+use crate::rows::shelf::SHELVES;
 
 const GROUP_FAMILIES: [u8; 3] = [Family::Group as u8, Family::GroupLine as u8, Family::GroupTotals as u8];
 

@@ -3,9 +3,9 @@
 use erelong_core::tables::{Family, RecordKey, Timer};
 use erelong_core::{Key, Name, QueueId, Seq, Time};
 
-use super::page::{PARTS, PageNumber};
-use super::shelf::Shelf;
 use crate::local::disk::{Slice, Space};
+use crate::rows::page::{PARTS, PageNumber};
+use crate::rows::shelf::Shelf;
 
 /// A row's keyspace and key.
 #[derive(Clone, Debug, PartialEq, Eq)]

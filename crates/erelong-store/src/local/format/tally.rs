@@ -4,8 +4,8 @@ use erelong_core::tables::Timetable;
 use erelong_core::{Counts, Seq};
 use serde::{Deserialize, Serialize};
 
-use super::Malformed;
-use super::shelf::{self, SHELVES};
+use crate::rows::Malformed;
+use crate::rows::shelf::{self, SHELVES};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {

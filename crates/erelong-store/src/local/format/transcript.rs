@@ -8,7 +8,7 @@ use bytes::Bytes;
 use erelong_core::Request;
 use erelong_core::rules::{Progress, Stamp};
 
-use super::Malformed;
+use crate::rows::Malformed;
 
 const VERSION: u8 = 1;
 const MALFORMED: Malformed = Malformed("log entry");

@@ -4,9 +4,12 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::mem;
 
+use erelong_core::{QueueId, Seq};
+
 use super::source::Rows;
 use crate::local::disk::{DiskError, Slice, Snapshot, Space};
-use crate::local::format::keys::{Address, Span};
+use crate::local::format::keys::{self, Address, Span};
+use crate::rows::bodies::StoreChunks;
 
 pub struct Batch {
     pub base: Snapshot,
@@ -88,5 +91,13 @@ impl Rows for Batch {
                 }
             }
         })
+    }
+}
+
+impl StoreChunks for Batch {
+    const BYTES_MAX: usize = 32 << 10;
+
+    fn store_chunk(&mut self, queue: QueueId, first: Seq, entries: Option<&[u8]>) {
+        self.set(keys::chunk(queue, first), entries.map(Slice::new));
     }
 }

@@ -16,12 +16,12 @@ use super::recent::RecentRecords;
 use super::source::{Rows, Source, decode_queue};
 use super::window::Window;
 use crate::local::disk::{Disk, DiskError, Slice, Snapshot};
-use crate::local::format::Malformed;
 use crate::local::format::keys::{self, Address};
-use crate::local::format::page::{ChunkMap, Page, PageNumber};
-use crate::local::format::revision::Revision;
-use crate::local::format::shelf::{READY, Shelf};
 use crate::local::format::tally::Tally;
+use crate::rows::Malformed;
+use crate::rows::page::{ChunkMap, Page, PageNumber};
+use crate::rows::revision::Revision;
+use crate::rows::shelf::{READY, Shelf};
 use crate::telemetry::Activity;
 
 const HOT_RECORDS_MAX: usize = 256;

@@ -9,9 +9,9 @@ use super::source::{Rows, decode_set};
 use super::window::Window;
 use crate::local::disk::{DiskError, Slice};
 use crate::local::format::keys::{self, SET_PAGES};
-use crate::local::format::page::{PageNumber, SLOTS, Summary};
-use crate::local::format::shelf::{READY, SHELVES, Shelf};
 use crate::local::format::tally::Tally;
+use crate::rows::page::{PageNumber, SLOTS, Summary};
+use crate::rows::shelf::{READY, SHELVES, Shelf};
 
 const OVERDUE_PAGES_PER_MESSAGE: usize = 16;
 

@@ -4,7 +4,6 @@
 //! change. Rows are the truth. All that a draft keeps in memory is a cache of them.
 
 mod batch;
-pub(crate) mod bodies;
 mod draft;
 mod indexes;
 mod pages;
@@ -23,7 +22,7 @@ pub(super) use draft::Draft;
 use erelong_core::{Code, Error};
 
 use super::disk::DiskError;
-use super::format::Malformed;
+use crate::rows::Malformed;
 
 pub(super) struct LocalTables<S> {
     pub source: S,

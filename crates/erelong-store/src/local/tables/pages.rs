@@ -16,8 +16,8 @@ use super::batch::Batch;
 use super::source::Rows;
 use crate::local::disk::{DiskError, Slice};
 use crate::local::format::keys;
-use crate::local::format::page::{ChunkMap, PART_SLOTS, PARTS, Page, PageNumber};
-use crate::local::format::revision::Revised;
+use crate::rows::page::{ChunkMap, PART_SLOTS, PARTS, Page, PageNumber};
+use crate::rows::revision::Revised;
 
 /// How many decoded pages, of 7 KiB each, may outlive a commit.
 const CACHED_MAX: usize = 2048;

@@ -7,12 +7,12 @@ use erelong_core::tables::{Content, LastError, Queue, ReadTables, RecordKey, Row
 use erelong_core::{Counts, Key, Name, QueueId, Result, Seq, Status};
 
 use super::LocalTables;
-use super::bodies::Chunks;
 use super::source::{Rows, Source};
-use crate::local::format::Malformed;
 use crate::local::format::keys::{self, Span};
-use crate::local::format::page::{page_of, slot_of};
-use crate::local::format::shelf::{READY, shelf_of, shelves_of};
+use crate::rows::Malformed;
+use crate::rows::bodies::Chunks;
+use crate::rows::page::{page_of, slot_of};
+use crate::rows::shelf::{READY, shelf_of, shelves_of};
 
 impl<S: Source> ReadTables for LocalTables<S> {
     async fn record(&mut self, key: &RecordKey) -> Result<Option<Bytes>> {

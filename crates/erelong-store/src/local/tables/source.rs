@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use erelong_core::tables::{Queue, RecordKey};
-use erelong_core::{Name, QueueId};
+use erelong_core::{Name, QueueId, Seq};
 
 use crate::local::disk::{DiskError, Slice, Snapshot};
-use crate::local::format::Malformed;
 use crate::local::format::keys::{self, Address, SET_PAGES, Span};
-use crate::local::format::page::{ChunkMap, PARTS, Page, PageNumber, bits};
-use crate::local::format::shelf::Shelf;
 use crate::local::format::tally::Tally;
+use crate::rows::Malformed;
+use crate::rows::bodies::LoadChunks;
+use crate::rows::page::{ChunkMap, PARTS, Page, PageNumber, bits};
+use crate::rows::shelf::Shelf;
 
 /// Ordered rows.
 pub(in crate::local) trait Rows {
@@ -63,6 +64,14 @@ pub(in crate::local) trait Rows {
         }
         pages.truncate(limit);
         Ok(pages)
+    }
+}
+
+impl<R: Rows> LoadChunks for R {
+    type Error = DiskError;
+
+    fn load_chunk(&self, queue: QueueId, first: Seq) -> Result<Bytes, DiskError> {
+        Ok(Bytes::from_owner(self.get(&keys::chunk(queue, first))?.ok_or(Malformed("body"))?))
     }
 }
 

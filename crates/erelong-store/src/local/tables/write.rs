@@ -4,13 +4,13 @@ use erelong_core::tables::{Erase, Family, Phase, Queue, RecordKey, Row, State, T
 use erelong_core::{Body, Key, Name, QueueId, Result, Seq, Settings, Time};
 
 use super::batch::Batch;
-use super::bodies::Chunks;
 use super::source::{Rows, Source};
 use super::{Draft, LocalTables};
 use crate::local::disk::Slice;
 use crate::local::format::keys;
-use crate::local::format::page::{SLOTS, page_of, slot_of};
-use crate::local::format::revision::Revision;
+use crate::rows::bodies::Chunks;
+use crate::rows::page::{SLOTS, page_of, slot_of};
+use crate::rows::revision::Revision;
 
 impl Tables for LocalTables<Draft> {
     async fn set_record(&mut self, key: &RecordKey, value: Option<&[u8]>) -> Result<()> {

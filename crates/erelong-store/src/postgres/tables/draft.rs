@@ -10,10 +10,10 @@ use erelong_core::{Key, Name, QueueId, Seq, Time};
 use foldhash::{HashMap, HashSet};
 
 use super::stock::{Head, Stock, Stored, Tally};
-use crate::local::format::Malformed;
-use crate::local::format::page::{Page, PageNumber};
-use crate::local::format::revision::Revision;
-use crate::local::tables::bodies::{LoadChunks, StoreChunks};
+use crate::rows::Malformed;
+use crate::rows::bodies::{LoadChunks, StoreChunks};
+use crate::rows::page::{Page, PageNumber};
+use crate::rows::revision::Revision;
 use crate::telemetry::Activity;
 
 /// How many decoded pages, of about 8 KiB each, and how many principals' records may outlive a transaction.

@@ -8,10 +8,10 @@ use erelong_core::{QueueId, Result};
 use tokio_postgres::Row;
 
 use super::{Cell, Draft, Halt, SqlTables, sql_ids};
-use crate::local::format::Malformed;
-use crate::local::format::page::PageNumber;
 use crate::postgres::call::{Blob, Call};
 use crate::postgres::fault::Fault;
+use crate::rows::Malformed;
+use crate::rows::page::PageNumber;
 
 #[derive(Default)]
 pub struct Wants {

@@ -6,8 +6,8 @@ use erelong_core::{Seq, Time};
 
 use super::stock::{Index, Stock};
 use super::{Cell, Draft, sql_ids};
-use crate::local::format::page::{page_of, slot_of};
 use crate::postgres::call::{Blob, Call};
+use crate::rows::page::{page_of, slot_of};
 
 // The columns of each table, as its function in `sql/writing.sql` takes them.
 type Pages = (Vec<i32>, Vec<i64>, Vec<Option<Blob>>);

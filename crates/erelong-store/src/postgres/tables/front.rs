@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::local::format::page::PageNumber;
+use crate::rows::page::PageNumber;
 
 /// A time in microseconds, or zero in an index by page alone, and a page.
 pub type Mark = (i64, PageNumber);

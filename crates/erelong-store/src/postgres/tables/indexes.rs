@@ -8,9 +8,9 @@ use erelong_core::{QueueId, Result, Seq, Status, Time};
 use super::SqlTables;
 use super::front::{KEPT, Mark};
 use super::stock::Index;
-use crate::local::format::page::{PageNumber, SLOTS, page_of};
-use crate::local::format::shelf::shelves_of;
 use crate::postgres::call::Call;
+use crate::rows::page::{PageNumber, SLOTS, page_of};
+use crate::rows::shelf::shelves_of;
 
 /// Timers are in order of time, so a lease must see all that are due. Past this many, upkeep comes first.
 const OVERDUE_PAGES_MAX: usize = 2 * KEPT;

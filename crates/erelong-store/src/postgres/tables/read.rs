@@ -10,11 +10,11 @@ use erelong_core::{Counts, Key, Name, QueueId, Result, Seq, Status};
 
 use super::stock::Index;
 use super::{Cell, Draft, Halt, SqlTables};
-use crate::local::format::Malformed;
-use crate::local::format::page::{ChunkMap, page_of, slot_of};
-use crate::local::tables::bodies::Chunks;
 use crate::postgres::call::{Blob, Call};
 use crate::postgres::scope::Scope;
+use crate::rows::Malformed;
+use crate::rows::bodies::Chunks;
+use crate::rows::page::{ChunkMap, page_of, slot_of};
 
 pub fn read_queues<'a>(names: impl IntoIterator<Item = &'a Name>) -> Call {
     Call::function("read_queues").with(names.into_iter().map(Name::to_string).collect::<Vec<_>>())

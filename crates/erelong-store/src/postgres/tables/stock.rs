@@ -10,9 +10,9 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::front::{Front, Mark};
-use crate::local::format::Malformed;
-use crate::local::format::page::{Page, PageNumber, Summary};
-use crate::local::format::shelf::{self, READY, SHELVES, Shelf};
+use crate::rows::Malformed;
+use crate::rows::page::{Page, PageNumber, Summary};
+use crate::rows::shelf::{self, READY, SHELVES, Shelf};
 
 /// One of the indexes that point at a queue's pages.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -10,12 +10,12 @@ use erelong_core::{Body, Key, Name, QueueId, Result, Seq, Settings, Time};
 use super::read::chunks_holding;
 use super::stock::Index;
 use super::{Cell, Draft, Halt, SqlTables};
-use crate::local::format::page::{SLOTS, page_of, seq_at, slot_of};
-use crate::local::format::revision::Revision;
-use crate::local::tables::bodies::{Chunks, is_worth_rewriting};
 use crate::postgres::call::Call;
 use crate::postgres::schema::numbers_behind;
 use crate::postgres::scope::Scope;
+use crate::rows::bodies::{Chunks, is_worth_rewriting};
+use crate::rows::page::{SLOTS, page_of, seq_at, slot_of};
+use crate::rows::revision::Revision;
 
 /// How many numbers a queue takes from the shared sequence at once. It gives up the rest when a message arrives with
 /// a later one.

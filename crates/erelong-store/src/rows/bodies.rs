@@ -4,14 +4,10 @@ use bytes::Bytes;
 use erelong_core::tables::{Erase, Phase, State};
 use erelong_core::{Body, QueueId, Seq};
 
-use super::batch::Batch;
-use super::source::Rows;
-use crate::local::disk::{DiskError, Slice};
-use crate::local::format::Malformed;
-use crate::local::format::chunk::{put_entry, read_entry, take_entry};
-use crate::local::format::keys;
-use crate::local::format::page::{ChunkMap, PageNumber, bits, seq_at};
-use crate::local::format::revision::Revision;
+use super::Malformed;
+use super::chunk::{put_entry, read_entry, take_entry};
+use super::page::{ChunkMap, PageNumber, bits, seq_at};
+use super::revision::Revision;
 
 /// Messages that fall due one by one each cost a read of their whole chunk.
 const SCATTERED_CHUNK_BYTES: usize = 4 << 10;
@@ -28,22 +24,6 @@ pub(crate) trait StoreChunks: LoadChunks {
     const BYTES_MAX: usize;
 
     fn store_chunk(&mut self, queue: QueueId, first: Seq, entries: Option<&[u8]>);
-}
-
-impl<R: Rows> LoadChunks for R {
-    type Error = DiskError;
-
-    fn load_chunk(&self, queue: QueueId, first: Seq) -> Result<Bytes, DiskError> {
-        Ok(Bytes::from_owner(self.get(&keys::chunk(queue, first))?.ok_or(Malformed("body"))?))
-    }
-}
-
-impl StoreChunks for Batch {
-    const BYTES_MAX: usize = 32 << 10;
-
-    fn store_chunk(&mut self, queue: QueueId, first: Seq, entries: Option<&[u8]>) {
-        self.set(keys::chunk(queue, first), entries.map(Slice::new));
-    }
 }
 
 /// The chunks of one page.
