@@ -1,22 +1,24 @@
 //! Writing, reading and thinning the chunks of one page.
 
 use bytes::Bytes;
-use erelong_core::tables::{Erase, Phase, State};
+use erelong_core::tables::{Content, Erase, LastError, Phase, Row, State};
 use erelong_core::{Body, QueueId, Seq};
 
 use super::Malformed;
 use super::chunk::{put_entry, read_entry, take_entry};
-use super::page::{ChunkMap, PageNumber, bits, seq_at};
+use super::page::{ChunkMap, PageNumber, SLOTS, bits, seq_at, slot_of};
 use super::revision::Revision;
 
 /// Messages that fall due one by one each cost a read of their whole chunk.
 const SCATTERED_CHUNK_BYTES: usize = 4 << 10;
 
-/// Where chunks are kept, each under the number of its first message.
+/// Where chunks are kept, each under the number of its first message, and the texts of errors beside them.
 pub(crate) trait LoadChunks {
     type Error: From<Malformed>;
 
     fn load_chunk(&self, queue: QueueId, first: Seq) -> Result<Bytes, Self::Error>;
+
+    fn load_error_text(&self, queue: QueueId, seq: Seq) -> Result<Option<impl AsRef<[u8]>>, Self::Error>;
 }
 
 pub(crate) trait StoreChunks: LoadChunks {
@@ -39,14 +41,15 @@ impl Chunks {
         seq_at(self.page, slots.trailing_zeros() as usize)
     }
 
-    /// Passes on the body in each of the `wanted` slots, in order.
+    /// Adds the content of each of `neighbours`, which are in order, to `contents`.
     pub fn read<L: LoadChunks>(
         self,
         rows: &L,
         map: ChunkMap,
-        mut wanted: u64,
-        mut each: impl FnMut(Body),
+        neighbours: &[Row],
+        contents: &mut Vec<Content>,
     ) -> Result<(), L::Error> {
+        let (start, mut wanted) = (contents.len(), slots_of(neighbours));
         while wanted != 0 {
             let slots = map.chunk_of(wanted.trailing_zeros() as usize)?;
             let chunk = rows.load_chunk(self.queue, self.first(slots))?;
@@ -54,29 +57,30 @@ impl Chunks {
             for slot in bits(slots) {
                 let entry = take_entry(&mut entries)?;
                 if wanted >> slot & 1 == 1 {
-                    each(read_entry(&chunk, entry)?);
+                    contents.push(Content { body: read_entry(&chunk, entry)?, error: None });
                 }
             }
             wanted &= !slots;
         }
+        for (row, content) in neighbours.iter().zip(&mut contents[start..]) {
+            if let LastError::Text(_) = row.state.error {
+                let text = rows.load_error_text(self.queue, row.seq)?.ok_or(Malformed("error"))?;
+                content.error = Some(str::from_utf8(text.as_ref()).map_err(|_| Malformed("error"))?.into());
+            }
+        }
         Ok(())
     }
 
-    /// Stores the bodies of new messages, from `first_slot` on.
-    pub fn append<S: StoreChunks>(
-        self,
-        batch: &mut S,
-        map: &mut ChunkMap,
-        first_slot: usize,
-        messages: &[(State, &Body)],
-    ) {
+    /// Stores new messages, numbered from `first` on: their bodies in chunks, and their states in `page`.
+    pub fn append<S: StoreChunks>(self, batch: &mut S, page: &mut Revision, first: Seq, messages: &[(State, &Body)]) {
         let due = |state: &State| state.visible_after.filter(|_| state.phase == Phase::Scheduled);
         let together = messages.array_windows().all(|[(one, _), (next, _)]| due(one) == due(next));
-        let mut writer = self.writer(batch, map, if together { S::BYTES_MAX } else { SCATTERED_CHUNK_BYTES });
-        for (slot, (_, body)) in (first_slot..).zip(messages) {
+        let mut writer = self.writer(batch, page.chunks(), if together { S::BYTES_MAX } else { SCATTERED_CHUNK_BYTES });
+        for (slot, (_, body)) in (slot_of(first)..).zip(messages) {
             writer.add(slot, body.bytes(), |chunk| put_entry(chunk, body));
         }
         writer.finish();
+        (first..).zip(messages).for_each(|(seq, (state, _))| _ = page.set(seq, Some(*state)));
     }
 
     /// Puts a new body in `slot`. Returns the bytes of the chunk that this replaces.
@@ -156,6 +160,17 @@ impl Chunks {
         let bytes_max = bytes_max.min(S::BYTES_MAX);
         ChunkWriter { chunks: self, batch, map, bytes_max, entries: Vec::with_capacity(bytes_max), slots: 0 }
     }
+}
+
+/// Cuts `messages`, numbered from `first` on, where pages end. Each piece comes with the number of its first.
+pub fn cut_at_pages<T>(first: Seq, messages: &[T]) -> impl Iterator<Item = (Seq, &[T])> {
+    let (head, rest) = messages.split_at(messages.len().min(SLOTS - slot_of(first)));
+    let later = (first + head.len() as Seq..).step_by(SLOTS).zip(rest.chunks(SLOTS));
+    (!head.is_empty()).then_some((first, head)).into_iter().chain(later)
+}
+
+pub fn slots_of(neighbours: &[Row]) -> u64 {
+    neighbours.iter().fold(0, |mask, row| mask | 1 << slot_of(row.seq))
 }
 
 /// One dead message must not keep its neighbours' bodies for ever, so a chunk is rewritten once half has gone.

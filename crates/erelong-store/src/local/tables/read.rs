@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use erelong_core::tables::{Content, LastError, Queue, ReadTables, RecordKey, Row};
+use erelong_core::tables::{Content, Queue, ReadTables, RecordKey, Row};
 use erelong_core::{Counts, Key, Name, QueueId, Result, Seq, Status};
 
 use super::LocalTables;
 use super::source::{Rows, Source};
 use crate::local::format::keys::{self, Span};
-use crate::rows::Malformed;
 use crate::rows::bodies::Chunks;
 use crate::rows::page::{page_of, slot_of};
 use crate::rows::shelf::{READY, shelf_of, shelves_of};
@@ -95,17 +94,8 @@ impl<S: Source> ReadTables for LocalTables<S> {
             let mut contents = Vec::with_capacity(rows.len());
             for neighbours in rows.chunk_by(|one, next| page_of(one.seq) == page_of(next.seq)) {
                 let page = page_of(neighbours[0].seq);
-                let wanted = neighbours.iter().fold(0, |mask, row| mask | 1 << slot_of(row.seq));
                 let map = source.chunk_map(queue, page)?;
-                Chunks { queue, page }
-                    .read(source.rows(), map, wanted, |body| contents.push(Content { body, error: None }))?;
-            }
-            for (row, content) in rows.iter().zip(&mut contents) {
-                if let LastError::Text(_) = row.state.error {
-                    let text = source.rows().get(&keys::error_text(queue, row.seq))?;
-                    content.error =
-                        Some(text.and_then(|text| String::from_utf8(text.to_vec()).ok()).ok_or(Malformed("error"))?);
-                }
+                Chunks { queue, page }.read(source.rows(), map, neighbours, &mut contents)?;
             }
             Ok(contents)
         })

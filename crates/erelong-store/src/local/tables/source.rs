@@ -73,6 +73,10 @@ impl<R: Rows> LoadChunks for R {
     fn load_chunk(&self, queue: QueueId, first: Seq) -> Result<Bytes, DiskError> {
         Ok(Bytes::from_owner(self.get(&keys::chunk(queue, first))?.ok_or(Malformed("body"))?))
     }
+
+    fn load_error_text(&self, queue: QueueId, seq: Seq) -> Result<Option<impl AsRef<[u8]>>, DiskError> {
+        self.get(&keys::error_text(queue, seq))
+    }
 }
 
 pub fn decode_queue(definition: &[u8]) -> Result<Queue, Malformed> {

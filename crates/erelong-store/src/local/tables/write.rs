@@ -8,7 +8,7 @@ use super::source::{Rows, Source};
 use super::{Draft, LocalTables};
 use crate::local::disk::Slice;
 use crate::local::format::keys;
-use crate::rows::bodies::Chunks;
+use crate::rows::bodies::{Chunks, cut_at_pages};
 use crate::rows::page::{SLOTS, page_of, slot_of};
 use crate::rows::revision::Revision;
 
@@ -56,24 +56,19 @@ impl Tables for LocalTables<Draft> {
         self.with(|draft| Ok(draft.tally(queue)?.next_seq))
     }
 
-    async fn append(&mut self, queue: QueueId, mut messages: &[(State, &Body)]) -> Result<Seq> {
+    async fn append(&mut self, queue: QueueId, messages: &[(State, &Body)]) -> Result<Seq> {
         self.with(|draft| {
             let first = draft.tally(queue)?.next_seq;
-            let mut seq = first;
-            while !messages.is_empty() {
-                let (number, slot) = (page_of(seq), slot_of(seq));
-                let neighbours;
-                (neighbours, messages) = messages.split_at(messages.len().min(SLOTS - slot));
-                if slot == 0 {
+            for (seq, neighbours) in cut_at_pages(first, messages) {
+                let number = page_of(seq);
+                if slot_of(seq) == 0 {
                     draft.pages.start((queue, number));
                 }
                 draft.change_page(queue, number, |page, batch| {
-                    Chunks { queue, page: number }.append(batch, page.chunks(), slot, neighbours);
-                    (seq..).zip(neighbours).for_each(|(seq, (state, _))| _ = page.set(seq, Some(*state)));
+                    Chunks { queue, page: number }.append(batch, page, seq, neighbours);
                     Ok(())
                 })?;
-                seq += neighbours.len() as Seq;
-                draft.tally_mut(queue)?.next_seq = seq;
+                draft.tally_mut(queue)?.next_seq = seq + neighbours.len() as Seq;
             }
             Ok(first)
         })

@@ -234,6 +234,10 @@ impl LoadChunks for Draft {
     fn load_chunk(&self, queue: QueueId, first: Seq) -> Result<Bytes, Malformed> {
         self.cell(&Cell::Chunk(queue, first)).cloned().flatten().ok_or(Malformed("body"))
     }
+
+    fn load_error_text(&self, queue: QueueId, seq: Seq) -> Result<Option<impl AsRef<[u8]>>, Malformed> {
+        Ok(self.cell(&Cell::Error(queue, seq)).cloned().flatten())
+    }
 }
 
 impl StoreChunks for Draft {

@@ -13,7 +13,7 @@ use super::{Cell, Draft, Halt, SqlTables};
 use crate::postgres::call::{Blob, Call};
 use crate::postgres::scope::Scope;
 use crate::rows::Malformed;
-use crate::rows::bodies::Chunks;
+use crate::rows::bodies::{Chunks, slots_of};
 use crate::rows::page::{ChunkMap, page_of, slot_of};
 
 pub fn read_queues<'a>(names: impl IntoIterator<Item = &'a Name>) -> Call {
@@ -62,23 +62,12 @@ pub fn chunks_holding(map: ChunkMap, mut wanted: u64) -> Result<Vec<u64>, Malfor
     Ok(chunks)
 }
 
-fn slots_of(neighbours: &[Row]) -> u64 {
-    neighbours.iter().fold(0, |mask, row| mask | 1 << slot_of(row.seq))
-}
-
 fn read_contents(draft: &Draft, queue: QueueId, rows: &[Row]) -> Result<Vec<Content>, Malformed> {
     let mut contents = Vec::with_capacity(rows.len());
     for neighbours in rows.chunk_by(|one, next| page_of(one.seq) == page_of(next.seq)) {
         let page = page_of(neighbours[0].seq);
         let map = draft.stocks[&queue].pages[&page].chunks;
-        Chunks { queue, page }
-            .read(draft, map, slots_of(neighbours), |body| contents.push(Content { body, error: None }))?;
-    }
-    for (row, content) in rows.iter().zip(&mut contents) {
-        if let LastError::Text(_) = row.state.error {
-            let text = draft.cell(&Cell::Error(queue, row.seq)).and_then(Option::as_deref);
-            content.error = Some(text.and_then(|text| str::from_utf8(text).ok()).ok_or(Malformed("error"))?.into());
-        }
+        Chunks { queue, page }.read(draft, map, neighbours, &mut contents)?;
     }
     Ok(contents)
 }

@@ -13,7 +13,7 @@ use super::{Cell, Draft, Halt, SqlTables};
 use crate::postgres::call::Call;
 use crate::postgres::schema::numbers_behind;
 use crate::postgres::scope::Scope;
-use crate::rows::bodies::{Chunks, is_worth_rewriting};
+use crate::rows::bodies::{Chunks, cut_at_pages, is_worth_rewriting};
 use crate::rows::page::{SLOTS, page_of, seq_at, slot_of};
 use crate::rows::revision::Revision;
 
@@ -118,29 +118,24 @@ impl Tables for SqlTables<'_> {
         Ok(self.draft.stock(queue).tally.head.next_seq)
     }
 
-    async fn append(&mut self, queue: QueueId, mut messages: &[(State, &Body)]) -> Result<Seq> {
+    async fn append(&mut self, queue: QueueId, messages: &[(State, &Body)]) -> Result<Seq> {
         if messages.is_empty() {
             return self.end_seq(queue).await;
         }
         let first = self.take_numbers(queue, messages.len()).await?;
-        let mut seq = first;
-        while !messages.is_empty() {
-            let (number, slot) = (page_of(seq), slot_of(seq));
-            let neighbours;
-            (neighbours, messages) = messages.split_at(messages.len().min(SLOTS - slot));
-            if slot == 0 && self.mode.absorbs.is_none() {
+        for (seq, neighbours) in cut_at_pages(first, messages) {
+            let number = page_of(seq);
+            if slot_of(seq) == 0 && self.mode.absorbs.is_none() {
                 // The whole page is reserved, so no message has reached it yet.
                 let started = self.draft.stock(queue).take_in(number, None);
                 self.check(started)?;
             }
             self.need_pages(queue, [number].into_iter()).await?;
             let changed = self.draft.change_page(queue, number, |page, draft| {
-                Chunks { queue, page: number }.append(draft, page.chunks(), slot, neighbours);
-                (seq..).zip(neighbours).for_each(|(seq, (state, _))| _ = page.set(seq, Some(*state)));
+                Chunks { queue, page: number }.append(draft, page, seq, neighbours);
                 Ok(())
             });
             self.check(changed)?;
-            seq += neighbours.len() as Seq;
         }
         Ok(first)
     }
