@@ -3,6 +3,7 @@
 mod audits;
 mod damage;
 mod footprint;
+mod forecasts;
 mod groups;
 mod leasing;
 mod protected_identity;
@@ -12,7 +13,9 @@ mod sagas;
 use std::collections::BTreeMap;
 
 use erelong_core::rules::{self, Applied, Progress, Stamp};
-use erelong_core::{Caller, Chore, Command, Leased, NewMessage, Payload, Reply, Request, Result, SendRequest, Time};
+use erelong_core::{
+    Caller, Chore, Command, Leased, NewMessage, Payload, Query, Reply, Request, Result, SendRequest, Time,
+};
 use tempfile::TempDir;
 
 use super::{Draft, LocalTables, run};
@@ -81,6 +84,10 @@ impl Rig {
     fn lease(&mut self, max: u32) -> Leased {
         let request = erelong_core::LeaseRequest { max, ..Default::default() };
         self.apply(Command::Lease { queue: "q".parse().unwrap(), request }).unwrap().try_into().unwrap()
+    }
+
+    fn ask(&mut self, query: Query) -> Result<Reply> {
+        run(rules::read(&mut self.tables, self.stamp.now, &Caller::Owner, &query))
     }
 
     fn upkeep(&mut self) {

@@ -92,6 +92,31 @@ fn room_that_a_released_saga_cannot_use_goes_to_the_next_in_the_same_commit() {
 }
 
 #[test]
+fn a_creator_that_regains_its_right_and_is_deleted_before_upkeep_releases_nothing() {
+    let (mut rig, key) = (Rig::new(), KeyHash::of("key"));
+    let change = |change| Command::Principal { name: "clerk".parse().unwrap(), change };
+    let grant = |grants: &[&str]| {
+        change(PrincipalChange::Put(json::parse(json!({"grants": grants}).to_string().as_bytes()).unwrap()))
+    };
+    rig.apply(grant(&["saga:*", "send:q"])).unwrap();
+    rig.apply(change(PrincipalChange::AddKey(key))).unwrap();
+    let request = json::parse(json!({"revision": 0, "timeout": timeout("late")}).to_string().as_bytes()).unwrap();
+    rig.apply_as(Caller::Key(key), Command::WriteSaga { id: "order".parse().unwrap(), request });
+    rig.apply(grant(&[])).unwrap();
+    rig.work_off(Family::Recheck, Chore::Blocked);
+    rig.stamp.now = rig.stamp.now + SECOND;
+    assert_eq!(rig.expire(), [Firing::Blocked(Blocked::CreatorForbidden)]);
+
+    rig.apply(grant(&["send:q"])).unwrap();
+    rig.apply(change(PrincipalChange::Delete)).unwrap();
+    assert!(rig.saga_rows().contains(&(Family::Recheck as u8)));
+    rig.apply(Command::Upkeep(Chore::Blocked)).unwrap();
+
+    assert_eq!(rig.saga_rows(), [Family::Saga as u8, Family::Blocked as u8]);
+    assert_eq!(run(rules::audit(&mut rig.tables)), Ok(()));
+}
+
+#[test]
 fn on_a_full_disk_sagas_can_finish_and_expire_but_not_grow() {
     let command = |write: Value| Command::WriteSaga {
         id: "order".parse().unwrap(),
