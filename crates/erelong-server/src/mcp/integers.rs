@@ -39,7 +39,10 @@ fn token_length(text: &[u8]) -> usize {
 fn is_long_integer(token: &[u8]) -> bool {
     let digits = token.strip_prefix(b"-").unwrap_or(token);
     let fits = |number: &str| number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok();
-    !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) && !str::from_utf8(token).is_ok_and(fits)
+    // A leading zero is not JSON, and a mark in its place would hide that.
+    matches!(digits, [b'1'..=b'9', ..])
+        && digits.iter().all(u8::is_ascii_digit)
+        && !str::from_utf8(token).is_ok_and(fits)
 }
 
 pub(super) fn has_mark(value: &Value) -> bool {
@@ -47,5 +50,59 @@ pub(super) fn has_mark(value: &Value) -> bool {
         Value::Array(items) => items.iter().any(has_mark),
         Value::Object(fields) => fields.contains_key(MARK) || fields.values().any(has_mark),
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use serde_json::value::RawValue;
+    use serde_json::{from_slice, from_str, json};
+
+    use super::*;
+
+    const SOUND: &[u8] = br#"{"fit": [18446744073709551615, -9223372036854775808, 0.10000000000000000000001, 1e+2],
+        "\"18446744073709551616\\": [18446744073709551616, {"a": -9223372036854775809}, "100000000000000000000"]}"#;
+
+    /// What marking should make of `raw`, with serde_json to say where each value starts and ends.
+    fn expected(raw: &RawValue) -> Option<Value> {
+        let text = raw.get();
+        if text.starts_with('[') {
+            from_str::<Vec<_>>(text).ok()?.into_iter().map(expected).collect()
+        } else if text.starts_with('{') {
+            let fields = from_str::<BTreeMap<String, _>>(text).ok()?;
+            fields.into_iter().map(|(name, raw)| Some((name, expected(raw)?))).collect()
+        } else if text.parse::<i128>().is_ok_and(|number| number < i64::MIN.into() || number > u64::MAX.into()) {
+            Some(json!({MARK: true}))
+        } else {
+            from_str(text).ok()
+        }
+    }
+
+    #[test]
+    fn whatever_the_text_holds_only_its_long_integers_change() {
+        let (mut random, mut valid) = (fastrand::Rng::with_seed(6), 0);
+        for _ in 0..3000 {
+            let mut text = SOUND.to_vec();
+            for _ in 0..random.u8(1..4) {
+                let at = random.usize(..text.len());
+                let byte = if random.u8(..4) == 0 { random.u8(..) } else { *random.choice(br#""\-.e, 0019"#).unwrap() };
+                match random.u8(..3) {
+                    0 => text[at] = byte,
+                    1 => text.insert(at, byte),
+                    _ => _ = text.remove(at),
+                }
+            }
+
+            let marked = from_slice::<Value>(&mark_long_integers(&text)).ok();
+
+            assert_eq!(marked, from_slice(&text).ok().and_then(expected), "{}", text.escape_ascii());
+            if let Some(marked) = marked {
+                assert_eq!(has_mark(&marked), marked.to_string().contains(MARK), "{marked}");
+                valid += 1;
+            }
+        }
+        assert!((500..2500).contains(&valid), "{valid} of the texts are JSON");
     }
 }

@@ -159,6 +159,70 @@ mod tests {
         }
     }
 
+    /// Changes, adds or drops a few bytes, often ones that mean something to the protocol.
+    fn mutated(random: &mut fastrand::Rng, sound: &[u8]) -> Vec<u8> {
+        let mut bytes = sound.to_vec();
+        for _ in 0..random.u8(1..4) {
+            let at = random.usize(..bytes.len());
+            let byte = if random.bool() { random.u8(..) } else { *random.choice(b" \t\r\n:019").unwrap() };
+            match random.u8(..3) {
+                0 => bytes[at] = byte,
+                1 => bytes.insert(at, byte),
+                _ => _ = bytes.remove(at),
+            }
+        }
+        bytes
+    }
+
+    /// All that is said in `sent`, up to an outage, when it comes `size` bytes at a time.
+    fn heard(sent: &[u8], size: usize) -> (Vec<Said>, Option<Outage>) {
+        let (mut buffer, mut said) = (BytesMut::new(), Vec::new());
+        for piece in sent.chunks(size) {
+            buffer.extend_from_slice(piece);
+            while let Some(next) = take(&mut buffer).transpose() {
+                match next {
+                    Ok(next) => said.push(next),
+                    Err(outage) => return (said, Some(outage)),
+                }
+            }
+        }
+        (said, None)
+    }
+
+    #[test]
+    fn a_damaged_stream_reads_the_same_however_it_is_cut() {
+        let sound = b"INFO {}\r\nMSG a 7 3\r\nabc\r\nHMSG b 8 r 12 13\r\nNATS/1.0\r\n\r\nx\r\nPONG\r\n-ERR 'no'\r\n";
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..2000 {
+            let sent = [b"PING\r\n", &mutated(&mut random, sound)[..]].concat();
+
+            let whole = heard(&sent, sent.len());
+
+            assert_eq!(whole.0[0], Said::Ping);
+            assert_eq!(heard(&sent, random.usize(1..20)), whole, "{}", sent.escape_ascii());
+        }
+    }
+
+    #[test]
+    fn whatever_a_message_holds_it_arrives_as_sent_and_loses_no_header() {
+        let unspaced = |bytes: &[u8]| Vec::from_iter(bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()));
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..2000 {
+            let lines = mutated(&mut random, b"a: 1\r\nb: c:d\r\n\tmore\r\n\r\n");
+            let (headers, payload) = ([b"NATS/1.0\r\nz", &lines[..]].concat(), mutated(&mut random, b"\r\nPONG\r\n"));
+            let line = format!("HMSG a 7 r {} {}\r\n", headers.len(), headers.len() + payload.len());
+            let sent = [line.as_bytes(), &headers, &payload, b"\r\nPING\r\n"].concat();
+            let message =
+                Message { subject: "a".into(), reply: "r".into(), headers: headers.into(), payload: payload.into() };
+
+            let rejoin = |(name, value): (&[u8], &[u8])| [name, b":", value].concat();
+            let read = Vec::from_iter(message.headers().flat_map(|it| it.map_or_else(<[u8]>::to_vec, rejoin)));
+            assert_eq!(unspaced(&read), unspaced(&message.headers[VERSION.len()..]), "{}", sent.escape_ascii());
+            assert_eq!(message.status(), None);
+            assert_eq!(heard(&sent, random.usize(1..20)), (vec![Said::Message(7, message), Said::Ping], None));
+        }
+    }
+
     #[test]
     fn what_is_not_the_protocol_is_an_outage() {
         for line in
