@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use erelong::{
-    Backoff, ByKey, Code, Interval, OnConflict, Outcome, QueueKind, Selector, Settings, SettingsChange, Settlement,
-    Status, Visibility,
+    Backoff, ByKey, Code, Interval, OnConflict, Outcome, QueueKind, Rate, Selector, Settings, SettingsChange,
+    Settlement, Status, Visibility,
 };
 use futures_util::TryStreamExt;
 
@@ -122,6 +122,9 @@ async fn settings_change_only_where_given() {
     let restore = SettingsChange { lease: Some(None), ..SettingsChange::default() };
     let settings = jobs.configure().change(restore).max_pending(None).await.unwrap().settings;
     assert_eq!((settings.lease, settings.max_pending, settings.max_attempts), (Settings::default().lease, None, 3));
+
+    assert_eq!(jobs.configure().rate(2, HOUR).await.unwrap().settings.rate, Some(Rate { limit: 2, per: HOUR }));
+    assert_eq!(jobs.configure().no_rate().await.unwrap().settings, settings);
 }
 
 #[tokio::test]

@@ -27,6 +27,10 @@ async fn a_typed_saga_is_stepped_by_compare_and_set_and_times_out() {
     assert_eq!(sent[0].headers["tenant"], "7");
     let cart = carts.get("cart").await.unwrap();
     assert_eq!((cart.phase, cart.state), (SagaPhase::TimedOut, vec![u64::MAX]));
+
+    carts.start("kept", &vec![]).timeout(site.jobs.timeout(&3).unwrap().after(HOUR)).await.unwrap();
+    let kept = carts.step("kept", 1).clear_timeout().await.unwrap();
+    assert_eq!((kept.phase, kept.deadline), (SagaPhase::Waiting, None));
 }
 
 #[tokio::test]
