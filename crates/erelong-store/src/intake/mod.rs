@@ -1,5 +1,6 @@
 //! What every store's writer does about its callers: holding them back, keeping them waiting, and turning them away.
 
+mod passing;
 mod room;
 pub(crate) mod waiters;
 
@@ -7,7 +8,8 @@ use erelong_core::rules::Leases;
 use erelong_core::{Caller, Code, Error, Request, Result};
 use tokio::sync::watch;
 
-pub(crate) use self::room::Room;
+pub(crate) use self::passing::{InLine, let_light_calls_pass};
+pub(crate) use self::room::{Room, Share};
 
 /// For a call that no writer took.
 pub(crate) fn closed() -> Error {

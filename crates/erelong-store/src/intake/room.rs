@@ -13,24 +13,43 @@ const SHARE_BYTES: usize = 4 << 10;
 const SHARES: usize = (64 << 20) / SHARE_BYTES;
 /// How long a request waits for room. A burst is held back, and only lasting overload is refused.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// A request with more new bytes than this is heavy.
+const LIGHT_BYTES_MAX: usize = 64 << 10;
 
-/// Bounds the bytes of the requests that wait for a writer.
-pub(crate) struct Room(Arc<Semaphore>);
+/// Bounds the bytes of the requests that wait for a writer. Heavy ones cannot crowd light ones out.
+pub(crate) struct Room {
+    light: Arc<Semaphore>,
+    heavy: Arc<Semaphore>,
+}
+
+/// A request's part of the room, given back when dropped.
+pub(crate) struct Share {
+    _permit: OwnedSemaphorePermit,
+    is_heavy: bool,
+}
+
+impl Share {
+    pub fn is_heavy(&self) -> bool {
+        self.is_heavy
+    }
+}
 
 impl Default for Room {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(SHARES)))
+        Self { light: Arc::new(Semaphore::new(SHARES)), heavy: Arc::new(Semaphore::new(SHARES)) }
     }
 }
 
 impl Room {
-    pub async fn take(&self, request: &Request) -> Result<OwnedSemaphorePermit> {
-        let shares = 1 + (request.command().new_bytes() / SHARE_BYTES) as u32;
-        if let Ok(share) = Arc::clone(&self.0).try_acquire_many_owned(shares) {
-            return Ok(share);
+    pub async fn take(&self, request: &Request) -> Result<Share> {
+        let bytes = request.command().new_bytes();
+        let (shares, is_heavy) = (1 + (bytes / SHARE_BYTES) as u32, bytes > LIGHT_BYTES_MAX);
+        let room = if is_heavy { &self.heavy } else { &self.light };
+        if let Ok(_permit) = Arc::clone(room).try_acquire_many_owned(shares) {
+            return Ok(Share { _permit, is_heavy });
         }
-        match tokio::time::timeout(PATIENCE, Arc::clone(&self.0).acquire_many_owned(shares)).await {
-            Ok(share) => share.map_err(|_| closed()),
+        match tokio::time::timeout(PATIENCE, Arc::clone(room).acquire_many_owned(shares)).await {
+            Ok(permit) => Ok(Share { _permit: permit.map_err(|_| closed())?, is_heavy }),
             Err(_) => {
                 Err(Code::Overloaded.because("the store has more writes waiting than it can take; retry shortly"))
             }

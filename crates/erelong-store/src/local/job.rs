@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use erelong_core::rules::{Leases, Progress};
-use erelong_core::{Reply, Request, Result};
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use erelong_core::{Command, Reply, Request, Result};
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::inbox::Inbox;
 use super::loan::Loan;
-use crate::intake::give_back;
 use crate::intake::waiters::{Waiting, wait_until};
+use crate::intake::{InLine, Share, give_back};
 
 pub(crate) struct Job {
     pub request: Request,
@@ -22,7 +22,7 @@ pub(crate) struct Job {
     /// Its place among the waiting leases, which it keeps if it must wait again.
     pub turn: Option<u64>,
     /// Its share of the inbox, until the writer first gets to it.
-    pub share: Option<OwnedSemaphorePermit>,
+    pub share: Option<Share>,
     reply: Option<oneshot::Sender<(Result<Answer>, Request)>>,
 }
 
@@ -34,7 +34,7 @@ pub(crate) enum Answer {
 }
 
 impl Job {
-    pub fn new(request: Request, share: OwnedSemaphorePermit) -> (Self, oneshot::Receiver<(Result<Answer>, Request)>) {
+    pub fn new(request: Request, share: Share) -> (Self, oneshot::Receiver<(Result<Answer>, Request)>) {
         let (reply, answer) = oneshot::channel();
         (Self { share: Some(share), reply: Some(reply), ..Self::unasked(request) }, answer)
     }
@@ -50,6 +50,16 @@ impl Job {
         if let Some(reply) = self.reply {
             _ = reply.send((answer, self.request));
         }
+    }
+}
+
+impl InLine for Job {
+    fn command(&self) -> &Command {
+        self.request.command()
+    }
+
+    fn share(&self) -> Option<&Share> {
+        self.share.as_ref()
     }
 }
 

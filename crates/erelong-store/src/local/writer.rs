@@ -19,6 +19,7 @@ use super::job::{Answer, Handover, Job};
 use super::machine::Machine;
 use super::quorum::{Quorum, Standing, Verdict};
 use super::view::View;
+use crate::intake::let_light_calls_pass;
 use crate::intake::waiters::{Waiters, Waiting};
 use crate::telemetry::Commit;
 
@@ -146,10 +147,11 @@ impl Writer {
 
     /// Gives each job that was waiting at the start at most one step.
     fn work_off_backlog(&mut self, disk: &mut Disk, machine: &mut Machine, started: Instant) -> Result<(), DiskError> {
-        for _ in 0..self.backlog.len() {
+        let passers = let_light_calls_pass(&mut self.backlog);
+        for place in 0..self.backlog.len() {
             let Some(job) = self.backlog.pop_front() else { break };
             self.step(disk, machine, job)?;
-            if machine.round_bytes() > ROUND_BYTES_MAX || started.elapsed() > ROUND_TIME_MAX {
+            if place >= passers && (machine.round_bytes() > ROUND_BYTES_MAX || started.elapsed() > ROUND_TIME_MAX) {
                 break;
             }
         }

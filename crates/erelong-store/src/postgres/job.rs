@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use erelong_core::rules::{Leases, Progress};
 use erelong_core::{Caller, Chore, Command, Name, Reply, Request, Result};
-use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
 use super::fault::Fault;
 use super::scope::Scope;
-use crate::intake::give_back;
 use crate::intake::waiters::{Waiting, wait_until};
+use crate::intake::{InLine, Share, give_back};
 
 pub(super) enum Mail {
     Job(Box<Job>),
@@ -51,7 +51,7 @@ pub(super) struct Job {
     pub wait_until: Option<Instant>,
     turn: Option<u64>,
     /// Its share of the room for requests, until it is answered or parked.
-    pub share: Option<OwnedSemaphorePermit>,
+    pub share: Option<Share>,
     pub reply: Option<oneshot::Sender<Answer>>,
 }
 
@@ -106,6 +106,16 @@ impl Job {
         if let Some(sender) = self.reply {
             _ = sender.send(Answer { reply, handover, _request: self.request });
         }
+    }
+}
+
+impl InLine for Box<Job> {
+    fn command(&self) -> &Command {
+        self.request.command()
+    }
+
+    fn share(&self) -> Option<&Share> {
+        self.share.as_ref()
     }
 }
 

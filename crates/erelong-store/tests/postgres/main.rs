@@ -4,6 +4,7 @@ mod absorbing;
 mod completing;
 mod connecting;
 mod contract;
+mod flooding;
 mod leading;
 mod opening;
 mod replicating;

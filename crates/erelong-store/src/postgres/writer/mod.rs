@@ -25,6 +25,7 @@ use super::schema::Moment;
 use super::scope::{Locks, QUEUES_MAX, Scope};
 use super::site::Site;
 use super::tables::Cache;
+use crate::intake::let_light_calls_pass;
 
 const ROUND_JOBS_MAX: usize = 1024;
 const TEND_EVERY: Duration = Duration::from_secs(1);
@@ -215,6 +216,7 @@ impl<'a> Writer<'a> {
         for name in self.errands.iter().cycle().skip(skipped).take(count.min(QUEUES_MAX / 2)) {
             locks.add(&Scope::Queue(name.clone()));
         }
+        let_light_calls_pass(&mut self.backlog);
         while locks.queues.len() < QUEUES_MAX
             && bytes < ROUND_BYTES_MAX
             && hand.waiting.len() < ROUND_JOBS_MAX

@@ -101,6 +101,8 @@ impl<'a> Round<'a> {
     /// Leases come last, so that they find what the other commands sent, and those that have waited come first.
     pub async fn apply(&mut self, waiters: &mut Waiters<Box<Job>>) -> Result<(), Fault> {
         self.apply_waiting(|job| job.leased_queue().is_none()).await?;
+        // Leases have bytes of their own, or sends that fill every round would keep them out.
+        self.tables.draft.bytes = 0;
         for name in &self.locks.queues {
             self.serve(waiters, name).await?;
         }
