@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 
 use erelong_core::{Command, Name};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::room::Share;
 
 /// How many calls may pass in one round, which must still have time for a heavy one.
 const PASSERS_MAX: usize = 16;
+/// Or a busy queue's own consumers would take every place.
+const PASSERS_OF_A_QUEUE_MAX: usize = 4;
 
 /// A call that waits for its round.
 pub(crate) trait InLine {
@@ -24,14 +26,20 @@ pub(crate) fn let_light_calls_pass<Job: InLine>(line: &mut VecDeque<Job>) -> usi
     if !line.iter().filter_map(Job::share).any(Share::is_heavy) {
         return 0;
     }
-    let mut held_up = HashSet::<&Name>::default();
+    let (mut held_up, mut passed) = (HashSet::<&Name>::default(), HashMap::<Option<&Name>, usize>::default());
     let passers = line.iter().enumerate().filter(|(_, job)| {
-        let is_light = job.share().is_some_and(|share| !share.is_heavy());
-        let (Command::Send { queue, .. } | Command::Ingest { queue, .. }) = job.command() else { return is_light };
-        if !is_light {
-            held_up.insert(queue);
-        }
-        !held_up.contains(queue)
+        let (queue, is_send) = match job.command() {
+            Command::Send { queue, .. } | Command::Ingest { queue, .. } => (Some(queue), true),
+            Command::Lease { queue, .. } | Command::Settle { queue, .. } => (Some(queue), false),
+            _ => (None, false),
+        };
+        let (sends_to, passed) = (queue.filter(|_| is_send), passed.entry(queue).or_default());
+        let may_pass = job.share().is_some_and(|share| !share.is_heavy())
+            && *passed < PASSERS_OF_A_QUEUE_MAX
+            && sends_to.is_none_or(|queue| !held_up.contains(queue));
+        *passed += usize::from(may_pass);
+        held_up.extend(sends_to.filter(|_| !may_pass));
+        may_pass
     });
     let passers: Vec<_> = passers.map(|(index, _)| index).take(PASSERS_MAX).collect();
     let jobs = line.make_contiguous();
@@ -90,8 +98,15 @@ mod tests {
 
     #[tokio::test]
     async fn light_calls_cannot_keep_a_heavy_one_out_of_its_round() {
-        let (passed, order) = reordered([send("a", HEAVY)].into_iter().chain(vec![lease("a"); 100])).await;
+        let leases = (0..100).map(|number| lease(&number.to_string()));
+        let (passed, order) = reordered([send("a", HEAVY)].into_iter().chain(leases)).await;
         assert_eq!((passed, order[passed]), (PASSERS_MAX, 0));
+    }
+
+    #[tokio::test]
+    async fn a_busy_queue_leaves_places_for_others() {
+        let line = [send("a", HEAVY)].into_iter().chain(vec![lease("a"); 99]).chain([lease("b")]);
+        assert_eq!(reordered(line).await.1[..6], [1, 2, 3, 4, 100, 0]);
     }
 
     #[tokio::test]
