@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::far_end::{Kind, Letter, NOT_UTF8, NatsSession, Pika, RABBIT, Topic};
-use crate::queue::{Queue, assert_failed_with, in_2030};
+use crate::queue::{Queue, assert_failed_with};
 use crate::support::Server;
 
 /// Stores what `topic` holds, and checks that the broker is left with none of it.
 fn stored(topic: &Topic, count: u64) -> Vec<Value> {
-    let mut server = in_2030(Server::launch().config(topic.ingress("in")));
+    let mut server = Server::launch().config(topic.ingress("in")).manual_clock().start();
     let queue = Queue::on(&server, "in");
     queue.wait_for(count, "all");
     let messages = queue.list();
