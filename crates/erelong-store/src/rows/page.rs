@@ -150,6 +150,7 @@ impl Page {
         put_runs(&self.states[part * PART_SLOTS..][..PART_SLOTS], row);
     }
 
+    #[cfg(any(feature = "postgres", feature = "fuzz"))]
     pub fn decode(row: &[u8]) -> Result<Self, Malformed> {
         let (chunks, runs) = ChunkMap::decode(row)?;
         Self::assemble(chunks, &[runs])
