@@ -28,6 +28,7 @@ fn assert_all_passed_and_none_was_stored_twice(mut server: Server, from: &Topic,
         assert_eq!(queue.list_of("dead"), [] as [Value; 0]);
         queue.count("completed") >= total
     });
+    assert_eq!(queue.count("completed"), total);
     if from.kind() == Kind::Nats {
         let consumer = format!("CONSUMER.INFO.{0}.{0}", from.name);
         wait_until("every message to be acknowledged", || {

@@ -35,14 +35,18 @@ impl Queue {
     /// Its first 1,000 messages.
     #[track_caller]
     pub fn list(&self) -> Vec<Value> {
-        serde_json::from_value(self.client.get(&format!("{}/messages?limit=1000", self.path)).ok()["messages"].take())
-            .unwrap()
+        self.page("limit=1000")
     }
 
     /// Its first messages with this status.
     #[track_caller]
     pub fn list_of(&self, status: &str) -> Vec<Value> {
-        let mut page = self.client.get(&format!("{}/messages?status={status}", self.path)).ok();
+        self.page(&format!("status={status}"))
+    }
+
+    #[track_caller]
+    fn page(&self, query: &str) -> Vec<Value> {
+        let mut page = self.client.get(&format!("{}/messages?{query}", self.path)).ok();
         serde_json::from_value(page["messages"].take()).unwrap()
     }
 
