@@ -5,6 +5,8 @@ mod brokers;
 mod cli;
 mod http;
 mod mcp;
+#[cfg(test)]
+mod mutation;
 mod schema;
 mod serve;
 mod signals;

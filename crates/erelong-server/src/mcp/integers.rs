@@ -61,6 +61,7 @@ mod tests {
     use serde_json::{from_slice, from_str, json};
 
     use super::*;
+    use crate::mutation::mutated;
 
     const SOUND: &[u8] = br#"{"fit": [18446744073709551615, -9223372036854775808, 0.10000000000000000000001, 1e+2],
         "\"18446744073709551616\\": [18446744073709551616, {"a": -9223372036854775809}, "100000000000000000000"]}"#;
@@ -84,16 +85,7 @@ mod tests {
     fn whatever_the_text_holds_only_its_long_integers_change() {
         let (mut random, mut valid) = (fastrand::Rng::with_seed(6), 0);
         for _ in 0..3000 {
-            let mut text = SOUND.to_vec();
-            for _ in 0..random.u8(1..4) {
-                let at = random.usize(..text.len());
-                let byte = if random.u8(..4) == 0 { random.u8(..) } else { *random.choice(br#""\-.e, 0019"#).unwrap() };
-                match random.u8(..3) {
-                    0 => text[at] = byte,
-                    1 => text.insert(at, byte),
-                    _ => _ = text.remove(at),
-                }
-            }
+            let text = mutated(&mut random, SOUND, br#""\-.e, 0019"#);
 
             let marked = from_slice::<Value>(&mark_long_integers(&text)).ok();
 

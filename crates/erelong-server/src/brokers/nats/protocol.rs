@@ -139,6 +139,9 @@ pub fn publish(out: &mut Vec<u8>, subject: &[u8], reply: impl std::fmt::Display,
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::mutation::mutated;
+
+    const MEANINGFUL: &[u8] = b" \t\r\n:019";
 
     #[test]
     fn what_a_server_says_is_read_however_it_is_cut() {
@@ -157,21 +160,6 @@ mod tests {
             let (first, last) = (message(7, [b"a.\xff", b"", b"", b"\r\n\n"]), message(9, [b"c", b"", b"", b""]));
             assert_eq!(said, [Said::Ping, first, with_headers, last]);
         }
-    }
-
-    /// Changes, adds or drops a few bytes, often ones that mean something to the protocol.
-    fn mutated(random: &mut fastrand::Rng, sound: &[u8]) -> Vec<u8> {
-        let mut bytes = sound.to_vec();
-        for _ in 0..random.u8(1..4) {
-            let at = random.usize(..bytes.len());
-            let byte = if random.bool() { random.u8(..) } else { *random.choice(b" \t\r\n:019").unwrap() };
-            match random.u8(..3) {
-                0 => bytes[at] = byte,
-                1 => bytes.insert(at, byte),
-                _ => _ = bytes.remove(at),
-            }
-        }
-        bytes
     }
 
     /// All that is said in `sent`, up to an outage, when it comes `size` bytes at a time.
@@ -194,7 +182,7 @@ mod tests {
         let sound = b"INFO {}\r\nMSG a 7 3\r\nabc\r\nHMSG b 8 r 12 13\r\nNATS/1.0\r\n\r\nx\r\nPONG\r\n-ERR 'no'\r\n";
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..2000 {
-            let sent = [b"PING\r\n", &mutated(&mut random, sound)[..]].concat();
+            let sent = [b"PING\r\n", &mutated(&mut random, sound, MEANINGFUL)[..]].concat();
 
             let whole = heard(&sent, sent.len());
 
@@ -208,8 +196,9 @@ mod tests {
         let unspaced = |bytes: &[u8]| Vec::from_iter(bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()));
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..2000 {
-            let lines = mutated(&mut random, b"a: 1\r\nb: c:d\r\n\tmore\r\n\r\n");
-            let (headers, payload) = ([b"NATS/1.0\r\nz", &lines[..]].concat(), mutated(&mut random, b"\r\nPONG\r\n"));
+            let lines = mutated(&mut random, b"a: 1\r\nb: c:d\r\n\tmore\r\n\r\n", MEANINGFUL);
+            let headers = [b"NATS/1.0\r\nz", &lines[..]].concat();
+            let payload = mutated(&mut random, b"\r\nPONG\r\n", MEANINGFUL);
             let line = format!("HMSG a 7 r {} {}\r\n", headers.len(), headers.len() + payload.len());
             let sent = [line.as_bytes(), &headers, &payload, b"\r\nPING\r\n"].concat();
             let message =
