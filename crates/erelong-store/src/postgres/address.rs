@@ -15,8 +15,7 @@ use super::tls::{Check, Tls};
 /// It shows itself without the password.
 #[derive(Clone)]
 pub(super) struct Address {
-    config: Config,
-    /// The same for each host alone. The driver would wait for ever for one that accepts and then says nothing.
+    /// The settings for each host alone. The driver would wait for ever for one that accepts and then says nothing.
     pub hosts: Vec<Config>,
     pub tls: MakeRustlsConnect,
 }
@@ -79,7 +78,7 @@ impl Address {
             // For each host, so that the next one gets its turn.
             common.connect_timeout(Duration::from_secs(3));
         }
-        Ok(Self { hosts: for_each_host(&config, &common)?, config, tls: tls.connector(check)? })
+        Ok(Self { hosts: for_each_host(&config, &common)?, tls: tls.connector(check)? })
     }
 }
 
@@ -131,16 +130,16 @@ fn is_on_this_machine(config: &Config) -> bool {
 
 impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let config = &self.config;
-        let place = |(index, host): (usize, &Host)| {
-            let port = port(config, index);
-            match host {
+        let place = |config: &Config| {
+            let port = port(config, 0);
+            config.get_hosts().first().map(|host| match host {
                 Host::Tcp(name) if name.contains(':') => format!("[{name}]:{port}"),
                 Host::Tcp(name) => format!("{name}:{port}"),
                 Host::Unix(folder) => format!("{}:{port}", folder.display()),
-            }
+            })
         };
-        let places: Vec<_> = config.get_hosts().iter().enumerate().map(place).collect();
+        let places: Vec<_> = self.hosts.iter().filter_map(place).collect();
+        let config = &self.hosts[0];
         let user = config.get_user().map_or(String::new(), |user| format!("{user}@"));
         let text = format!("postgres://{user}{}/{}", places.join(","), config.get_dbname().unwrap_or_default());
         write!(formatter, "{}", text.escape_debug())
@@ -178,7 +177,9 @@ mod tests {
         ] {
             let settings = "target_session_attrs=read-write&sslmode=disable&application_name=erelong&connect_timeout=3";
             let alone = |host| format!("postgres://app:a%2Fb@{host}/shop?{settings}").parse::<Config>().unwrap();
-            assert_eq!(Address::parse(url).unwrap().hosts, ["one:1", "two:2"].map(alone));
+            let address = Address::parse(url).unwrap();
+            assert_eq!(address.hosts, ["one:1", "two:2"].map(alone));
+            assert_eq!(address.to_string(), "postgres://app@one:1,two:2/shop");
         }
     }
 
