@@ -88,6 +88,11 @@ impl Network {
         }));
     }
 
+    /// Sets a trap that holds nothing back.
+    pub fn look_out_for(&self, mut springs: impl FnMut(Hop, &[u8]) -> bool + Send + 'static) {
+        self.set_trap(Box::new(move |hop, bytes| springs(hop, bytes).then(|| Arc::new(|_| false) as Rule)));
+    }
+
     fn set_trap(&self, trap: Trap) {
         *self.faults.trap.lock() = Some(trap);
     }

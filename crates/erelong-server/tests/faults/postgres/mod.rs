@@ -6,6 +6,7 @@ mod clocks;
 mod contention;
 mod disks;
 mod kills;
+mod notifications;
 mod partitions;
 mod pauses;
 mod pooler;

@@ -10,11 +10,14 @@ use tokio::net::TcpSocket;
 
 use crate::recorder::instant;
 use crate::saga_audit::TIMEOUTS;
+use crate::support::network::Network;
 use crate::support::{Client, Launch, PATIENCE, Server, reserve, wait_for, wait_until};
 use crate::traffic::{Servers, Traffic};
 
 pub const BOTH: [usize; 2] = [0, 1];
 pub const DATABASE: &str = "shop";
+/// What a relay calls the database.
+pub const FAR_END: usize = 0;
 pub const KEY: &str = "the-admin-key-of-the-fault-tests";
 
 pub type Database = erelong_testbed::Server<Postgres>;
@@ -56,6 +59,16 @@ impl Pair {
 
     pub fn with(database: Database, adjust: impl Fn(usize, Launch) -> Launch) -> Self {
         Self::launch(database.url(DATABASE, DATABASE), database, adjust)
+    }
+
+    /// The first server, which leads, reaches the database over a network that the test controls.
+    pub fn with_a_relay() -> (Self, Network) {
+        let (database, network) = (start_database(&[]), Network::new());
+        let relay = network.expose(FAR_END, ([127, 0, 0, 1], database.port()).into());
+        // The relay waits for more bytes than a request for TLS has.
+        let url = format!("postgres://{DATABASE}@{relay}/{DATABASE}?sslmode=disable");
+        let adjust = |server, launch: Launch| if server == 0 { launch.env("ERELONG_POSTGRES", &url) } else { launch };
+        (Self::with(database, adjust), network)
     }
 
     pub fn through(url: String, database: Database) -> Self {

@@ -5,31 +5,15 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::pair::{DATABASE, Pair, start_database};
+use super::pair::{FAR_END, Pair};
 use crate::load::seeded;
 use crate::recorder::{Due, HOUR, Recorder};
-use crate::support::network::Network;
 use crate::traffic::Traffic;
-
-/// What the network calls the database.
-const FAR_END: usize = 0;
-
-/// A pair whose first server, which leads, reaches the database over a network that the test controls.
-fn with_a_relay() -> (Pair, Network) {
-    let (database, network) = (start_database(&[]), Network::new());
-    let relay = network.expose(FAR_END, ([127, 0, 0, 1], database.port()).into());
-    // The relay waits for more bytes than a request for TLS has.
-    let url = format!("postgres://{DATABASE}@{relay}/{DATABASE}?sslmode=disable");
-    (
-        Pair::with(database, |server, launch| if server == 0 { launch.env("ERELONG_POSTGRES", &url) } else { launch }),
-        network,
-    )
-}
 
 #[test]
 #[ignore = "needs PostgreSQL; run scripts/test"]
 fn a_leader_that_is_cut_off_from_the_database_is_replaced_and_serves_nothing_stale() {
-    let (pair, network) = with_a_relay();
+    let (pair, network) = Pair::with_a_relay();
     let (traffic, recorder) = (Traffic::start(&pair), Recorder::new(pair.http(0), "work"));
     recorder.send(Due::Now);
     pair.start_a_wave_of_sagas(&traffic, "wave");
@@ -55,20 +39,27 @@ fn a_leader_that_is_cut_off_from_the_database_is_replaced_and_serves_nothing_sta
 #[test]
 #[ignore = "needs PostgreSQL; run scripts/test"]
 fn a_link_to_the_database_that_flaps_either_way_causes_no_run_of_takeovers() {
-    const FLAPS: u64 = 6;
-    let ((pair, network), mut random) = (with_a_relay(), seeded());
+    /// A second more than the leader's lease.
+    const OUTAGE: Duration = Duration::from_secs(7);
+    let ((pair, network), mut random) = (Pair::with_a_relay(), seeded());
     let traffic = Traffic::start(&pair);
     let term = || pair.sql("select term from erelong.leader").parse::<u64>().unwrap();
     let before = term();
 
-    for flap in 0..FLAPS {
-        network.hold(move |hop| (hop.to == FAR_END) == (flap % 2 == 0));
+    for is_mute in [true, false] {
+        network.hold(move |hop| (hop.to == FAR_END) == is_mute);
+        sleep(OUTAGE);
+        pair.wait_for_leader(1);
+        network.heal();
+        traffic.wait_for_progress();
+
+        network.hold(move |hop| (hop.to == FAR_END) != is_mute);
         sleep(Duration::from_millis(random.u64(200..700)));
         network.heal();
         traffic.wait_for_progress();
     }
 
-    // A loaded machine may cause a takeover or two of its own.
-    assert!(term() - before < FLAPS / 2);
+    // The steady server takes over once and stays. On a loaded machine it may miss one renewal.
+    assert!(term() - before <= 2, "{} takeovers", term() - before);
     traffic.check(&pair);
 }
