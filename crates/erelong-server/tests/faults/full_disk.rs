@@ -9,18 +9,24 @@ use serde_json::json;
 use crate::history::Outcome;
 use crate::load::{Load, seeded};
 use crate::recorder::{HOUR, Recorder};
-use crate::support::{Server, wait_for, wait_until};
+use crate::support::{Launch, Server, wait_for, wait_until};
 
-/// A server on a tmpfs in a mount namespace of its own, and the way to that disk from outside.
-fn on_small_disk(mebibytes: u32) -> (Server, PathBuf) {
+/// Puts the data on a tmpfs, in a mount namespace of the server's own.
+pub fn with_a_tmpfs(launch: Launch, mebibytes: u32) -> Launch {
     let mount = format!(r#"mkdir disk && mount -t tmpfs -o size={mebibytes}m tmpfs disk && exec "$@""#);
-    let mut server = Server::launch()
-        .wrapper(["unshare", "--map-root-user", "--mount", "sh", "-c", &mount, "sh"])
-        .data("disk/data")
-        .env("ERELONG_ADMIN_KEY", "a-key-for-the-test-of-a-full-disk")
-        .start();
-    let disk = format!("/proc/{}/cwd/disk", server.pid().unwrap().as_raw_pid());
-    (server, disk.into())
+    launch.wrapper(["unshare", "--map-root-user", "--mount", "sh", "-c", &mount, "sh"]).data("disk/data")
+}
+
+/// The way to that disk from outside.
+pub fn tmpfs_of(server: &mut Server) -> PathBuf {
+    format!("/proc/{}/cwd/disk", server.pid().unwrap().as_raw_pid()).into()
+}
+
+fn on_small_disk(mebibytes: u32) -> (Server, PathBuf) {
+    let launch = Server::launch().env("ERELONG_ADMIN_KEY", "a-key-for-the-test-of-a-full-disk");
+    let mut server = with_a_tmpfs(launch, mebibytes).start();
+    let disk = tmpfs_of(&mut server);
+    (server, disk)
 }
 
 /// Takes all the free space, as another program might.

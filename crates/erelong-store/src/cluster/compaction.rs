@@ -1,10 +1,10 @@
 //! Keeping the log short. It loses only entries that the stored rows hold.
 
-use std::convert::Infallible;
+use std::io;
 
 use openraft::async_runtime::WatchReceiver;
 use openraft::{Instant as _, RaftMetrics};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::ClusterOptions;
 use super::log::Log;
@@ -16,17 +16,27 @@ use super::types::{Raft, Types};
 const STRETCH_MAX: u64 = 32;
 
 impl Node {
-    pub(super) async fn compact(&self, raft: &Raft, log: &Log) -> Infallible {
+    /// Runs until a write to the log fails.
+    pub(super) async fn compact(&self, raft: &Raft, log: &Log) -> io::Error {
         let options = &self.options;
+        let (mut expired, mut expired_at) = (None, Instant::now());
         loop {
             sleep(options.heartbeat() * 2).await;
             // Leases and settlements go on when the disk is short of room, and their entries must not fill it.
             let has_room = self.replica.shared.has_room();
             let keep_bytes = if has_room { options.log_bytes } else { log.chunk_bytes };
-            let Some(unneeded) = log.last_before(keep_bytes) else { continue };
+            if has_room && expired_at.elapsed() >= options.log_age {
+                expired_at = Instant::now();
+                if let Some(applied) = self.applied_everywhere().await {
+                    expired = Some(applied);
+                    if let Err(cause) = log.seal().await {
+                        return cause;
+                    }
+                }
+            }
             let overdue = log.last_before(keep_bytes.saturating_mul(if has_room { STRETCH_MAX } else { 1 }));
             let metrics = raft.metrics().borrow_watched().clone();
-            let last = Some(unneeded).min(slowest_follower(&metrics, options).max(overdue));
+            let last = log.last_before(keep_bytes).min(slowest_follower(&metrics, options).max(overdue)).max(expired);
             let Some(last) = last.filter(|&last| Some(last) > metrics.purged.map(|id| id.index)) else { continue };
             // If Raft has stopped, the node learns why elsewhere.
             _ = match metrics.snapshot {
@@ -34,6 +44,12 @@ impl Node {
                 _ => raft.trigger().snapshot().await,
             };
         }
+    }
+
+    /// No node needs the log up to here. `None` while one is away, which would otherwise need a snapshot.
+    async fn applied_everywhere(&self) -> Option<u64> {
+        let others = self.ask_others().await.into_values().map(|report| report.ok()?.applied);
+        others.chain([self.report().applied]).min()?
     }
 }
 

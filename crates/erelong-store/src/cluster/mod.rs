@@ -6,6 +6,7 @@ mod elections;
 mod files;
 mod joining;
 pub mod link;
+mod lives;
 mod log;
 mod neighbours;
 mod network;
@@ -33,18 +34,16 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use self::files::Files;
 pub(crate) use self::files::inspect;
-use self::log::Log;
+use self::lives::Lives;
 #[cfg(feature = "fuzz")]
 pub(crate) use self::log::tail::whole_records;
 use self::node::Node;
 pub use self::options::ClusterOptions;
 use self::replacing::Replacement;
-use self::replica::{Order, Replica};
 use self::route::Errand;
 pub use self::status::StateHash;
-use crate::host::{Runtime, Thread, spawn_blocking};
+use crate::host::{Thread, spawn_blocking};
 use crate::intake::{self, closed};
 use crate::local::backup;
 use crate::local::disk::Snapshot;
@@ -56,7 +55,7 @@ pub use crate::{ClusterStatus, NodeStatus};
 ///
 /// Dropping it stops the node at once. [`close`](Store::close) first hands leadership over.
 pub struct ClusterStore {
-    node: Arc<Node>,
+    lives: Arc<Lives>,
     stopped: watch::Receiver<Option<Result<()>>>,
     thread: Option<Thread>,
 }
@@ -65,14 +64,16 @@ impl ClusterStore {
     /// Opens the node in `directory`, or creates one there, and listens for the others.
     ///
     /// It does not wait for them: [`is_ready`](Store::is_ready) says when there is a leader. A node that turns out to
-    /// have no place in the cluster stops, and [`stopped`](Store::stopped) says why.
+    /// have no place in the cluster stops, and [`stopped`](Store::stopped) says why. One whose disk fills to the
+    /// last byte stays out until there is room.
     pub async fn open(directory: &Path, options: ClusterOptions) -> Result<Self, OpenError> {
         options.check()?;
         let ((started, start), (report, stopped)) = (oneshot::channel(), watch::channel(None));
-        let thread = spawn(directory.to_owned(), options, started, report);
+        let lives = Arc::<Lives>::default();
+        let thread = Arc::clone(&lives).spawn(directory.to_owned(), options, started, report);
         let thread = thread.map_err(|cause| OpenError::Refused(format!("cannot start the node's thread: {cause}")))?;
         match start.await {
-            Ok(node) => Ok(Self { node: node?, stopped, thread: Some(thread) }),
+            Ok(opened) => opened.map(|()| Self { lives, stopped, thread: Some(thread) }),
             Err(_) => resume_unwind(thread.join().expect_err("a thread that says nothing has panicked")),
         }
     }
@@ -85,8 +86,9 @@ impl ClusterStore {
 
     /// Asks every node how it is. It needs no quorum, and waits at most an election timeout.
     pub async fn status(&self) -> Result<ClusterStatus> {
-        let node = Arc::clone(&self.node);
-        self.node.on_own_thread(async move { node.status().await }).await.ok_or_else(closed)
+        let node = self.node();
+        let asked = Arc::clone(&node);
+        node.on_own_thread(async move { asked.status().await }).await.ok_or_else(|| self.lives.absence())
     }
 
     /// Puts the node `new`, which listens at `address`, in the place of the voter `old`, once it has caught up.
@@ -99,9 +101,10 @@ impl ClusterStore {
     /// Hashes this node's rows, which reads them all.
     pub async fn state_hash(&self) -> Result<StateHash> {
         let unreadable = |cause: &dyn std::fmt::Display| Code::Unavailable.because(format!("cannot read: {cause}"));
+        let replica = &self.node().replica;
         // This fails only if the node stops leading, and a follower commits when it is asked for its rows.
-        _ = self.node.replica.shared.catch_up().await;
-        let (snapshot, place) = self.node.replica.saved().await.map_err(|_| closed())?;
+        _ = replica.shared.catch_up().await;
+        let (snapshot, place) = replica.saved().await.map_err(|_| closed())?;
         let dump = snapshot.dump();
         drop(snapshot);
         let hash = spawn_blocking(move || dump.hash()).await.map_err(|_| closed())?;
@@ -109,110 +112,70 @@ impl ClusterStore {
     }
 
     /// This node's rows, once they hold every write that was acknowledged before the call.
-    async fn snapshot(&self) -> Result<Snapshot> {
+    async fn snapshot(&self, node: &Node) -> Result<Snapshot> {
         let committed = self.errand(Errand::Barrier).await?.index();
-        let raft = self.node.raft.get().ok_or_else(closed)?;
-        raft.wait(Some(self.node.options.round_max())).applied_index_at_least(committed, "a barrier").await.map_err(
+        let raft = node.raft.get().ok_or_else(closed)?;
+        raft.wait(Some(node.options.round_max())).applied_index_at_least(committed, "a barrier").await.map_err(
             |_| {
                 Code::Unavailable.because("this node is behind the leader; try another, or again once it has caught up")
             },
         )?;
-        self.node.replica.saved().await.map(|(snapshot, _)| snapshot).map_err(|_| closed())
+        node.replica.saved().await.map(|(snapshot, _)| snapshot).map_err(|_| closed())
+    }
+
+    fn node(&self) -> Arc<Node> {
+        self.lives.node()
     }
 
     /// Closing waits for the token.
-    fn admit(&self) -> Result<TaskTrackerToken> {
-        let token = self.node.calls.token();
-        if self.node.closing.is_cancelled() { Err(closed()) } else { Ok(token) }
+    fn admit(&self) -> Result<(Arc<Node>, TaskTrackerToken)> {
+        let node = self.node();
+        let token = node.calls.token();
+        if node.closing.is_cancelled() { Err(self.lives.absence()) } else { Ok((node, token)) }
     }
 
     fn errand(&self, errand: Errand) -> BoxFuture<'_, Result<route::Found>> {
         Box::pin(async {
-            self.node.closing.run_until_cancelled(self.node.run_errand(errand)).await.unwrap_or_else(|| Err(closed()))
+            let node = self.node();
+            node.closing.run_until_cancelled(node.run_errand(errand)).await.unwrap_or_else(|| Err(self.lives.absence()))
         })
     }
-}
-
-/// Not part of `open`, since an async function is compiled, with all of Raft, in each crate that awaits it.
-fn spawn(
-    directory: PathBuf,
-    options: ClusterOptions,
-    started: oneshot::Sender<Result<Arc<Node>, OpenError>>,
-    report: watch::Sender<Option<Result<()>>>,
-) -> std::io::Result<Thread> {
-    Thread::spawn("erelong-raft", move || {
-        let (id, mut started) = (options.node, Some(started));
-        match run(&directory, options, |node| started.take().is_some_and(|it| it.send(Ok(node)).is_ok())) {
-            Ok(outcome) => _ = report.send(Some(outcome)),
-            Err(refusal) => _ = started.map(|started| started.send(Err(files::advise(refusal, id)))),
-        }
-    })
-}
-
-/// The node's thread. It calls `started` once the node listens, and stops if nobody takes the node.
-fn run(
-    directory: &Path,
-    options: ClusterOptions,
-    started: impl FnOnce(Arc<Node>) -> bool,
-) -> Result<Result<()>, OpenError> {
-    let runtime =
-        Runtime::new().map_err(|cause| OpenError::Refused(format!("cannot start the node's runtime: {cause}")))?;
-    let (files, charter) = Files::claim(directory, options.node)?;
-    let files = Arc::new(files);
-    let log = Log::open(&files.log(), options.log_bytes)?;
-    let (replica, ending) = Replica::open(Arc::clone(&files), &options.local)?;
-    let outcome = runtime.block_on(async {
-        let node = match Node::start(options, Arc::clone(&files), charter, &log, replica.clone()).await {
-            Ok(node) => node,
-            Err(refusal) => {
-                replica.order(Order::Stop);
-                _ = ending.await;
-                return Err(refusal);
-            }
-        };
-        if !started(Arc::clone(&node)) {
-            node.halt.cancel();
-        }
-        Ok(node.live(log, ending).await)
-    });
-    // Raft's tasks hold the log.
-    drop(runtime);
-    files.release();
-    outcome
 }
 
 #[async_trait]
 impl Store for ClusterStore {
     async fn execute(&self, request: Request) -> Result<Reply> {
-        let _call = self.admit()?;
+        let (node, _call) = self.admit()?;
         if matches!(request.command(), Command::Lease { request, .. } if request.wait.as_micros() > 0) {
-            let leased = self.node.closing.run_until_cancelled(self.node.execute(request)).await;
+            let leased = node.closing.run_until_cancelled(node.execute(request)).await;
             return leased.unwrap_or_else(|| Ok(Leased::default().into()));
         }
-        self.node.execute(request).await
+        node.execute(request).await
     }
 
     async fn read(&self, caller: Caller, query: Query) -> Result<Reply> {
-        let _call = self.admit()?;
-        Ok(self.node.run_errand(Errand::Read(caller, query)).await?.reply())
+        let (node, _call) = self.admit()?;
+        Ok(node.run_errand(Errand::Read(caller, query)).await?.reply())
     }
 
     async fn backup(&self, caller: Caller) -> Result<Backup> {
         self.read(caller, Query::AuthorizeAdmin).await?;
-        let inbox = Arc::clone(&self.node.replica.shared.inbox);
-        Ok(backup::stream(&self.snapshot().await?, move |failure| inbox.report(failure)))
+        let node = self.node();
+        let inbox = Arc::clone(&node.replica.shared.inbox);
+        Ok(backup::stream(&self.snapshot(&node).await?, move |failure| inbox.report(failure)))
     }
 
     async fn leadership(&self) -> Result<Option<Term>> {
-        if self.node.leading().is_none() {
+        let node = self.node();
+        if node.leading().is_none() {
             return Ok(None);
         }
         let unconfirmed = || Code::Unavailable.because("this node cannot confirm that it leads; ask again");
-        self.node.confirm().await.map(Some).ok_or_else(unconfirmed)
+        node.confirm().await.map(Some).ok_or_else(unconfirmed)
     }
 
     async fn leadership_changed(&self, from: Option<Term>) {
-        _ = self.node.spell.subscribe().wait_for(|spell| *spell != from).await;
+        _ = self.lives.spell.subscribe().wait_for(|spell| *spell != from).await;
     }
 
     async fn first_due(&self, wait: Duration) -> Result<Option<Time>> {
@@ -220,16 +183,18 @@ impl Store for ClusterStore {
     }
 
     fn observe(&self, observer: &Arc<dyn Observer>) {
-        self.node.replica.shared.observers.add(observer);
+        self.lives.observe(observer);
     }
 
     async fn vitals(&self) -> Vitals {
-        let (disk, cluster) = tokio::join!(self.node.replica.shared.disk_use(&self.node.files.path), self.status());
+        let node = self.node();
+        let (disk, cluster) = tokio::join!(node.replica.shared.disk_use(&node.files.path), self.status());
         Vitals { disk, cluster: cluster.ok(), ..Vitals::default() }
     }
 
     fn is_ready(&self) -> bool {
-        !self.node.closing.is_cancelled() && (self.node.leading().is_some() || self.node.other_leader().is_some())
+        let node = self.node();
+        !node.closing.is_cancelled() && (node.leading().is_some() || node.other_leader().is_some())
     }
 
     /// A node's own rows spare each large request a round trip to a quorum.
@@ -245,7 +210,7 @@ impl Store for ClusterStore {
     }
 
     async fn close(&self) -> Result<()> {
-        self.node.closing.cancel();
+        self.lives.closing.cancel();
         self.stopped().await
     }
 }
@@ -253,7 +218,7 @@ impl Store for ClusterStore {
 /// Waits for the node's thread, so that the directory can be opened again at once.
 impl Drop for ClusterStore {
     fn drop(&mut self) {
-        self.node.halt.cancel();
+        self.lives.halt.cancel();
         _ = self.thread.take().map(Thread::join);
     }
 }

@@ -18,11 +18,13 @@ use super::ClusterOptions;
 use super::desk::Desk;
 use super::files::{Charter, Files};
 use super::link::Link;
+use super::lives::Lives;
 use super::log::{Log, Reach, Witness};
 use super::replica::{Ending, Order, Replica};
 use super::transfer::Arrival;
 use super::types::{Members, Membership, Raft, Types};
 use crate::intake::closed;
+use crate::local::disk::DiskError;
 use crate::{OpenError, Term};
 
 pub(super) struct Node {
@@ -56,7 +58,8 @@ pub(super) struct Node {
 impl Node {
     /// Starts listening. It must run on the node's own runtime.
     pub async fn start(
-        options: ClusterOptions,
+        options: &ClusterOptions,
+        lives: &Lives,
         files: Arc<Files>,
         charter: Option<Charter>,
         log: &Log,
@@ -71,7 +74,7 @@ impl Node {
             OpenError::Refused(format!("cannot listen for other nodes on {address}: {cause}; check --cluster"))
         })?;
         let node = Arc::new(Self {
-            options,
+            options: options.clone(),
             files,
             reach: Arc::clone(&log.reach),
             witness,
@@ -82,10 +85,10 @@ impl Node {
             stored_members: members_of(&place.membership),
             raft: OnceLock::new(),
             obstacle: Mutex::new("it is starting".into()),
-            spell: watch::Sender::new(None),
+            spell: lives.spell.clone(),
             calls: TaskTracker::new(),
-            closing: CancellationToken::new(),
-            halt: CancellationToken::new(),
+            closing: lives.closing.child_token(),
+            halt: lives.halt.child_token(),
             arrival: Mutex::default(),
             forwarded_leases: Mutex::default(),
         });
@@ -93,14 +96,15 @@ impl Node {
         Ok(node)
     }
 
-    /// Runs until it is closed or fails. By the end the writer has closed its files.
+    /// Runs until it is closed or fails. By the end the writer has closed its files. The failure is
+    /// [`Code::StorageFull`] if nothing is wrong but a lack of room.
     pub async fn live(self: &Arc<Self>, log: Log, mut ending: Ending) -> Result<()> {
         let (mut outcome, mut written) = (Ok(()), None);
         tokio::select! {
             biased;
             () = self.halt.cancelled() => {}
             ended = &mut ending => written = Some(ended),
-            served = self.serve(log) => outcome = served,
+            served = self.serve(log.clone()) => outcome = served,
         }
         self.closing.cancel();
         self.halt.cancel();
@@ -114,7 +118,16 @@ impl Node {
             Some(written) => written,
             None => ending.await,
         };
-        written.map_err(|_| closed())?.and(outcome.inspect_err(|cause| tracing::error!(%cause, "the node has stopped")))
+        let outcome = match (written.map_err(|_| closed())?, log.failure()) {
+            (Err(broken), _) if broken.code != Code::StorageFull => return Err(broken),
+            (Err(full), None) => return Err(full),
+            (_, Some(cause)) if DiskError::of_write("writing the log", &cause) == DiskError::Full => {
+                return Err(Code::StorageFull.because("the log has no room"));
+            }
+            (_, Some(cause)) => outcome.and(Err(disk_failed(cause))),
+            (Ok(()), None) => outcome,
+        };
+        outcome.inspect_err(|cause| tracing::error!(%cause, "the node has stopped"))
     }
 
     async fn serve(self: &Arc<Self>, log: Log) -> Result<()> {
@@ -123,10 +136,10 @@ impl Node {
         let raft = joined?;
         tokio::select! {
             () = self.hold_office(raft) => Ok(()),
-            never = self.compact(raft, &log) => match never {},
+            cause = self.compact(raft, &log) => Err(disk_failed(cause)),
             never = self.call_elections(raft, last_vote) => match never {},
             loss = self.keep_in_touch() => Err(loss),
-            cause = self.failure() => Err(stopped_by(format!("{cause}; check the disk, then start it again"))),
+            cause = self.failure() => Err(disk_failed(cause)),
         }
     }
 
@@ -191,6 +204,10 @@ fn members_of(stored: &Membership) -> Members {
 
 pub(super) fn stopped_by(cause: impl std::fmt::Display) -> Error {
     Code::Unavailable.because(format!("the node has stopped: {cause}"))
+}
+
+fn disk_failed(cause: impl std::fmt::Display) -> Error {
+    stopped_by(format!("{cause}; check the disk, then start it again"))
 }
 
 /// Pauses that start short, for what is usually over in a moment.

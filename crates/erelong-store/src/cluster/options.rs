@@ -31,10 +31,12 @@ pub struct ClusterOptions {
     pub election_timeout: Duration,
     /// How much of the log to keep, so that a node which was away briefly needs no snapshot.
     pub log_bytes: u64,
+    /// How often to drop the entries that every node has applied, so that purged payloads leave a quiet log too.
+    pub log_age: Duration,
 }
 
 impl ClusterOptions {
-    /// No TLS, the system's clock, an election timeout of 700 ms and 64 MiB of log.
+    /// No TLS, the system's clock, an election timeout of 700 ms, and 64 MiB or five minutes of log.
     pub fn new(node: u64, voters: BTreeMap<u64, String>, secret: Secret) -> Self {
         Self {
             node,
@@ -45,6 +47,7 @@ impl ClusterOptions {
             local: LocalOptions::default(),
             election_timeout: Duration::from_millis(700),
             log_bytes: 64 << 20,
+            log_age: Duration::from_secs(300),
         }
     }
 

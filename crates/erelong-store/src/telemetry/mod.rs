@@ -40,6 +40,11 @@ impl Observers {
         observers.push(Arc::downgrade(observer));
     }
 
+    #[cfg(feature = "cluster")]
+    pub(crate) fn take_from(&self, other: &Self) {
+        self.0.write().append(&mut other.0.write());
+    }
+
     /// Tells them all.
     pub fn tell(&self, commit: Commit<'_>) {
         self.0.read().iter().filter_map(Weak::upgrade).for_each(|observer| observer.committed(commit));

@@ -4,6 +4,7 @@ mod calls;
 mod contract;
 mod failover;
 mod membership;
+mod purging;
 mod refusals;
 mod serving;
 mod snapshots;

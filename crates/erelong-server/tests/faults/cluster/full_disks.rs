@@ -1,31 +1,38 @@
 //! One node's disk fills up.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::full_disk::fill;
+use crate::full_disk::{fill, tmpfs_of, with_a_tmpfs};
 use crate::history::Outcome;
 use crate::recorder::{HOUR, Recorder};
 use crate::support::nodes::{Cluster, others};
 use crate::support::{BINARY, wait_until};
 use crate::traffic::Traffic;
 
-/// The shell keeps the disk mounted when the node stops, and starts it once more when the file `again` appears.
-const SCRIPT: &str = r#"mkdir disk && mount -t tmpfs -o size=48m tmpfs disk && echo $$ >shell || exit
-    "$@"; status=$?; rm pid; echo $status >status
-    until [ -e again ]; do sleep 0.05; done; exec "$@""#;
-
-/// A cluster in which `small` has a tmpfs in a mount namespace of its own, and the way to that disk from outside.
+/// A cluster in which `small` has a small disk, and the way to that disk.
 fn with_a_small_disk(small: usize) -> (Cluster, PathBuf) {
-    let wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", SCRIPT, "sh"];
     let mut cluster = Cluster::with(|node, launch| {
         let launch = launch.config("[cluster]\nlog_mib = 4");
-        if node == small { launch.wrapper(wrapper).data("disk/data") } else { launch }
+        if node == small { with_a_tmpfs(launch, 48) } else { launch }
     });
-    let shell = fs::read_to_string(cluster.node(small).folder().join("shell")).unwrap();
-    (cluster, format!("/proc/{}/cwd/disk", shell.trim()).into())
+    let disk = tmpfs_of(cluster.node(small));
+    (cluster, disk)
+}
+
+/// Keeps the disk full until a write of `node` has met it, and the node has left the cluster.
+fn take_the_last_byte(cluster: &mut Cluster, node: usize, disk: &Path) {
+    let log_before = cluster.node(node).stderr().len();
+    let mut settings = (1..).map(|attempts| json!({"max_attempts": attempts % 999 + 1}).to_string());
+    wait_until("the node to stay out", || {
+        fill(disk);
+        // Sends may be refused by now, and the workers have nothing left to write.
+        cluster.http(others(node)[0]).request("PATCH", "/v1/queues/other", settings.next().unwrap());
+        cluster.node(node).stderr()[log_before..].contains("stays out of its cluster until there is room")
+    });
+    fill(disk);
 }
 
 #[test]
@@ -59,28 +66,32 @@ fn a_follower_that_is_short_of_room_stops_sends_but_not_workers_and_stays_in_the
 
 #[test]
 #[ignore = "needs unshare and user namespaces"]
-fn a_leader_whose_last_byte_is_taken_stops_and_catches_up_once_there_is_room() {
-    // The first node founds the cluster, and so leads it.
+fn a_node_whose_last_byte_is_taken_stays_out_and_returns_unaided_once_there_is_room() {
+    // The first node founds the cluster, and so leads it. The second time it follows.
     let (mut cluster, disk) = with_a_small_disk(1);
-    let (traffic, folder) = (Traffic::start(&cluster), cluster.node(1).folder().to_owned());
+    let traffic = Traffic::start(&cluster);
     traffic.expect_a_full_disk();
-    let mut settings = (1..).map(|attempts| json!({"max_attempts": attempts % 999 + 1}).to_string());
+    for _ in 0..2 {
+        take_the_last_byte(&mut cluster, 1, &disk);
+        cluster.leader_of(others(1));
+        traffic.wait_for_progress();
+        assert!(!cluster.is_ready(1) && cluster.http(1).get("/health/live").status == 200);
+        assert!(cluster.http(1).get("/v1/queues").problem(503, "unavailable").contains("disk is full"));
 
-    wait_until("the node to stop", || {
-        fill(&disk);
-        // Sends may be refused by now, and the workers have nothing left to write.
-        cluster.http(2).request("PATCH", "/v1/queues/other", settings.next().unwrap());
-        fs::read_to_string(folder.join("status")).is_ok_and(|status| status == "1\n")
-    });
-    let log = cluster.node(1).stderr();
-    assert!(log.contains("No space left") || log.contains("disk is full"), "{log}");
-    cluster.leader_of(others(1));
-    traffic.wait_for_progress();
+        fs::remove_file(disk.join("filler")).unwrap();
+        wait_until("the node to be back", || cluster.is_ready(1));
+    }
 
-    fs::remove_file(disk.join("filler")).unwrap();
-    fs::write(folder.join("again"), "").unwrap();
-    wait_until("the node to be back", || cluster.is_ready(1));
     // With one more gone, there is a majority only if it counts.
     cluster.node(2).kill();
     traffic.check_through(others(2).map(|node| cluster.http(node)));
+}
+
+#[test]
+#[ignore = "needs unshare and user namespaces"]
+fn a_node_that_waits_for_room_still_stops_when_it_is_asked_to() {
+    let (mut cluster, disk) = with_a_small_disk(3);
+    take_the_last_byte(&mut cluster, 3, &disk);
+
+    assert!(cluster.node(3).stop().success());
 }

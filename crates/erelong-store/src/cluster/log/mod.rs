@@ -9,7 +9,7 @@ use std::fmt::Debug;
 use std::io;
 use std::ops::{Bound, Range, RangeBounds};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::{Stream, TryStreamExt, stream};
@@ -31,6 +31,10 @@ use crate::{OpenError, host};
 
 const CHUNKS: &str = "chunks";
 const CHUNK_BYTES_MAX: u64 = 16 << 20;
+/// This bounds the filling that [`Log::seal`] needs.
+const CHUNK_RECORDS_MAX: usize = 1 << 15;
+/// Raft waits while this many are encoded.
+const FILLERS_AT_ONCE: u64 = 1 << 10;
 /// A read stops before the entry that would take it past this, unless that entry is its first.
 const READ_BYTES_MAX: usize = 4 << 20;
 
@@ -41,6 +45,8 @@ pub(super) struct Log {
     pub reach: Arc<Reach>,
     /// The log shrinks by this much at a time.
     pub chunk_bytes: u64,
+    /// Why a change first failed, as one does that cannot start a chunk.
+    refusal: Arc<OnceLock<io::ErrorKind>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -89,6 +95,7 @@ impl Log {
         config.log_cache_capacity = Some(CHUNK_BYTES_MAX as usize);
         let chunk_bytes = (keep_bytes / 4).clamp(1024, CHUNK_BYTES_MAX);
         config.wal.chunk_max_size = Some(chunk_bytes as usize);
+        config.wal.chunk_max_records = Some(CHUNK_RECORDS_MAX);
         config.wal.read_buffer_size = Some(1 << 20);
         // The leader proposes one round at a time, so there is never a second write worth waiting for.
         config.wal.flush_batch_wait = Some(Duration::ZERO);
@@ -100,7 +107,7 @@ impl Log {
         })?;
         // Opening cuts off what looks like a torn write.
         Reach::check(folder)?;
-        Ok(Self { chunks: Arc::new(RwLock::new(opened)), reach: Arc::new(reach), chunk_bytes })
+        Ok(Self { chunks: Arc::new(RwLock::new(opened)), reach: Arc::new(reach), chunk_bytes, refusal: Arc::default() })
     }
 
     /// Reads every record of a stopped node's log. Opening may cut a file, so it opens a copy.
@@ -124,6 +131,40 @@ impl Log {
         chunk.log_state.last().map(|id| id.0.index)
     }
 
+    /// Ends the open chunk if it holds an entry, since only a closed one can be removed.
+    ///
+    /// raft-log closes a chunk only when it is full, so this fills it by repeating the vote.
+    pub async fn seal(&self) -> io::Result<()> {
+        let stat = self.chunks.read().stat();
+        let (open, state) = (stat.open_chunk.chunk_id, &stat.open_chunk.log_state);
+        let last_closed = stat.closed_chunks.last().and_then(|chunk| chunk.log_state.last());
+        if state.last() <= last_closed.max(state.purged()) || state.vote().is_none() {
+            return Ok(());
+        }
+        let is_open = |chunks: &RaftLog<Stored>| chunks.stat().open_chunk.chunk_id == open;
+        let fill = |chunks: &mut RaftLog<Stored>| {
+            let vote = chunks.log_state().vote().expect("it has voted").clone();
+            // A vote takes under 64 bytes, so these never fill a second chunk.
+            for _ in 1..(self.chunk_bytes / 64).min(FILLERS_AT_ONCE) {
+                chunks.save_vote(vote.clone())?;
+            }
+            chunks.save_vote(vote)
+        };
+        while is_open(&self.chunks.read()) {
+            self.write_and_wait(fill).await?;
+        }
+        Ok(())
+    }
+
+    /// Why the log takes no more writes, if it does not. It waits for those under way.
+    pub fn failure(&self) -> Option<io::Error> {
+        self.chunks.read().wait_worker_idle().err().or_else(|| self.refusal.get().map(|&kind| kind.into()))
+    }
+
+    fn note_refusal(&self, cause: &io::Error) {
+        _ = self.refusal.set(cause.kind());
+    }
+
     /// Makes a change, and calls `done` from the thread that syncs it.
     fn write(
         &self,
@@ -131,7 +172,8 @@ impl Log {
         done: impl FnOnce(io::Result<()>) + Send + 'static,
     ) -> io::Result<()> {
         let mut chunks = self.chunks.write();
-        let (end, reach) = (change(&mut chunks)?.end().0, Arc::clone(&self.reach));
+        let (end, reach) =
+            (change(&mut chunks).inspect_err(|cause| self.note_refusal(cause))?.end().0, Arc::clone(&self.reach));
         let after_sync = move |outcome: io::Result<()>| {
             let is_synced = outcome.is_ok();
             done(outcome);
@@ -233,7 +275,7 @@ impl RaftLogStorage<Types> for Log {
         let state = chunks.log_state();
         // A snapshot commits entries that the log does not have.
         let committed = committed.map(Coded).filter(|id| state.committed() < Some(id) && Some(id) <= state.last());
-        committed.map_or(Ok(()), |id| chunks.commit(id).map(drop))
+        committed.map_or(Ok(()), |id| chunks.commit(id).map(drop).inspect_err(|cause| self.note_refusal(cause)))
     }
 
     async fn read_committed(&mut self) -> io::Result<Option<LogId>> {

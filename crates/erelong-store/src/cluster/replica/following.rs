@@ -11,7 +11,6 @@ use tokio::time::Instant;
 
 use super::leading::{self, Mandate};
 use super::{Order, Place};
-use crate::OpenError;
 use crate::cluster::files::Files;
 use crate::cluster::types::{Entry, Round, bytes_of, encode};
 use crate::local::disk::{Disk, DiskError, DiskOptions, Tended};
@@ -25,7 +24,7 @@ const SAVE_WITHIN: Duration = Duration::from_millis(200);
 pub(super) struct Follower {
     pub shared: Arc<Shared>,
     pub orders: Receiver<Order>,
-    /// The order that ended a spell of leading.
+    /// The order that ended a spell of leading, or that met a full disk.
     pub deferred: Option<Order>,
     place: Place,
     /// Applied since the last commit, and applied again if that commit fails for lack of room.
@@ -50,7 +49,6 @@ impl Follower {
     }
 
     pub fn live(mut self, mut disk: Disk, writer: &mut Writer) -> Result<(), DiskError> {
-        let fatal = |cause: OpenError| DiskError::Fatal(cause.to_string());
         let mut full_at = None;
         loop {
             let turn = self.follow(&mut disk, writer);
@@ -59,20 +57,22 @@ impl Follower {
             }
             match turn {
                 Ok(Turn::Reload) => {}
-                Ok(Turn::Reopen) => disk = disk.reopen().map_err(fatal)?,
+                Ok(Turn::Reopen) => disk = disk.reopen()?,
                 Ok(Turn::Install(source, done)) => {
                     disk.close()?;
                     let swapped = self.files.swap_state(&source);
                     swapped.map_err(|cause| DiskError::Fatal(format!("installing a snapshot failed: {cause}")))?;
-                    disk = Disk::open_existing(&self.files.state(), &self.options).map_err(fatal)?;
+                    disk = Disk::open_existing(&self.files.state(), &self.options)?;
                     _ = done.send(());
                 }
                 Ok(Turn::Stop) => return disk.close(),
                 // Reopening frees the ballast. If the same entry still does not fit, this node can do no more.
                 Err(full @ DiskError::Full) if full_at.replace(self.place.applied) != Some(self.place.applied) => {
                     writer.give_up_round(&full);
-                    disk = disk.reopen().map_err(fatal)?;
+                    disk = disk.reopen()?;
                 }
+                // Closing waits for readers, who would keep the files from being opened again.
+                Err(full @ DiskError::Full) => return disk.close().and(Err(full)),
                 Err(failure) => return Err(failure),
             }
         }
@@ -94,7 +94,11 @@ impl Follower {
                     _ = done.send(());
                 }
                 Ok(Order::Save(reply)) => {
-                    self.save(disk, &mut machine)?;
+                    if let Err(failure) = self.save(disk, &mut machine) {
+                        // Raft would stop without an answer, and the ballast may yet make room.
+                        self.deferred = Some(Order::Save(reply));
+                        return Err(failure);
+                    }
                     _ = reply.send(machine.last_commit());
                 }
                 Ok(Order::Lead(mandate)) => {
@@ -107,7 +111,11 @@ impl Follower {
                 }
                 Ok(Order::Resign | Order::Depose) => {}
                 Ok(Order::Stop) | Err(TryRecvError::Disconnected) => {
-                    return self.save(disk, &mut machine).map(|()| Turn::Stop);
+                    return match self.save(disk, &mut machine) {
+                        // The log has what did not fit.
+                        Ok(()) | Err(DiskError::Full) => Ok(Turn::Stop),
+                        Err(failure) => Err(failure),
+                    };
                 }
                 Err(TryRecvError::Empty) => writer.stand_by(save_by.unwrap_or(next_tend).min(next_tend))?,
             }

@@ -8,6 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 
+use erelong_core::Code;
 use futures_util::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftSnapshotBuilder, RaftStateMachine};
 use openraft::type_config::alias::{SnapshotMetaOf, SnapshotOf};
@@ -16,11 +17,11 @@ use tokio::sync::oneshot;
 use self::following::Follower;
 pub(super) use self::leading::Mandate;
 pub(super) use self::place::Place;
-use super::files::{Files, Incoming};
+use super::files::{Files, Incoming, advise};
 use super::types::{Entry, LogId, Membership, Types, bytes_of, encode};
 use crate::host::{Thread, spawn_blocking};
 use crate::local::disk::dump::Loader;
-use crate::local::disk::{Disk, DiskOptions, Snapshot};
+use crate::local::disk::{Disk, DiskError, DiskOptions, Snapshot};
 use crate::local::format::keys;
 use crate::local::lifetime;
 use crate::local::machine::Machine;
@@ -63,7 +64,7 @@ pub(super) enum Rows {
     Received(Incoming),
 }
 
-/// How the replica's thread ended. By then it has closed its files.
+/// How the replica's thread ended. By then it has closed its files. Only a lack of room is [`Code::StorageFull`].
 pub(super) type Ending = oneshot::Receiver<erelong_core::Result<()>>;
 
 impl Replica {
@@ -77,8 +78,8 @@ impl Replica {
         let ((orders, received), (end, ending)) = (mpsc::channel(), oneshot::channel());
         let follower = Follower::new(Arc::clone(&shared), Arc::clone(&files), disk_options(options), received);
         let spawned = Thread::spawn("erelong-writer", {
-            let shared = Arc::clone(&shared);
-            move || _ = end.send(lifetime::to_the_end(&shared, |writer| follower.live(disk, writer)))
+            let (shared, node) = (Arc::clone(&shared), files.node);
+            move || _ = end.send(live(follower, disk, &shared, node))
         });
         spawned.map_err(|cause| OpenError::Refused(format!("cannot start the writer's thread: {cause}")))?;
         Ok((Self { shared, files, orders, unhurried_bytes: 0 }, ending))
@@ -115,6 +116,19 @@ impl Replica {
     }
 }
 
+fn live(follower: Follower, disk: Disk, shared: &Arc<Shared>, node: u64) -> erelong_core::Result<()> {
+    let mut is_full = false;
+    let outcome = lifetime::to_the_end(shared, |writer| {
+        let outcome = follower.live(disk, writer);
+        is_full = outcome == Err(DiskError::Full);
+        outcome.map_err(|failure| match failure {
+            DiskError::Damaged { file, cause } => advise(OpenError::damaged(&file, cause), node).into(),
+            other => other,
+        })
+    });
+    outcome.map_err(|error| if is_full { Code::StorageFull.because(error.detail) } else { error })
+}
+
 fn disk_options(options: &LocalOptions) -> DiskOptions {
     DiskOptions { cache_bytes: options.cache_bytes }
 }
@@ -123,7 +137,10 @@ fn disk_options(options: &LocalOptions) -> DiskOptions {
 fn open_checked(folder: &Path, options: &LocalOptions) -> Result<Disk, OpenError> {
     let disk = Disk::open(folder, &disk_options(options))?;
     let tried = Machine::load(&disk, options.clock.clone()).and_then(|mut machine| machine.initialize());
-    tried.map(|()| disk).map_err(|cause| OpenError::Refused(cause.to_string()))
+    tried.map(|()| disk).map_err(|failure| match failure {
+        DiskError::Damaged { file, cause } => OpenError::damaged(&file, cause),
+        other => OpenError::Refused(other.to_string()),
+    })
 }
 
 fn copy(snapshot: &Snapshot, to: Incoming) -> io::Result<Incoming> {

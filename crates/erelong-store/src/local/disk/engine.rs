@@ -55,7 +55,7 @@ impl Engine {
 
     /// Names the damaged file, if it can be found in time.
     fn unreadable(&self, space: Space, error: fjall::Error) -> DiskError {
-        DiskError::Fatal(explain(&self.folder, &[space], error).to_string())
+        explain(&self.folder, &[space], error).into()
     }
 
     /// Whether fjall has stopped taking writes. Its worker does not tell us why it failed.

@@ -78,6 +78,10 @@ impl OpenError {
     pub(crate) fn damaged(file: &Path, cause: impl Into<String>) -> Self {
         Self::Damaged { file: file.to_owned(), offset: None, cause: cause.into() }
     }
+
+    pub(crate) fn is_for_lack_of_room(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if is_full(cause))
+    }
 }
 
 /// Why an open disk failed.
@@ -86,6 +90,9 @@ pub(crate) enum DiskError {
     /// The last commit may or may not have been stored. Reopening recovers.
     #[error("the disk is full")]
     Full,
+    /// A read met damage, and the store must stop. The remedy depends on whether there are other copies.
+    #[error("{}", OpenError::damaged(.file, .cause))]
+    Damaged { file: PathBuf, cause: String },
     /// The store must stop.
     #[error("{0}")]
     Fatal(String),
@@ -93,11 +100,21 @@ pub(crate) enum DiskError {
 
 impl DiskError {
     /// Classifies a failure met while `doing` something that writes.
-    pub(super) fn of_write(doing: &str, error: &(dyn Error + 'static)) -> Self {
+    pub(crate) fn of_write(doing: &str, error: &(dyn Error + 'static)) -> Self {
         match io_cause(error) {
             Some(cause) if is_full(cause) => Self::Full,
             Some(cause) => Self::Fatal(format!("{doing} failed: {cause}; check the disk, then start again")),
             None => Self::Fatal(format!("{doing} failed: {error}; check the disk, then start again")),
+        }
+    }
+}
+
+impl From<OpenError> for DiskError {
+    fn from(error: OpenError) -> Self {
+        match error {
+            OpenError::Damaged { file, offset: None, cause } => Self::Damaged { file, cause },
+            _ if error.is_for_lack_of_room() => Self::Full,
+            _ => Self::Fatal(error.to_string()),
         }
     }
 }

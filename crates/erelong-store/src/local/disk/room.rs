@@ -142,6 +142,14 @@ impl Room {
     }
 }
 
+#[cfg(feature = "cluster")]
+impl super::Disk {
+    /// Whether the file system of `directory` has less than the reserve, or a quota leaves nothing of it.
+    pub fn is_exhausted(directory: &Path) -> bool {
+        Room::new(directory).is_ok_and(|room| room.is_exhausted())
+    }
+}
+
 /// Takes `bytes` from the file system without writing them. It takes all of them or none.
 fn allocate(path: &Path, bytes: u64) -> io::Result<()> {
     let file = File::create(path)?;
