@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use crate::checker::check;
-use crate::files::{Image, edit, name_within, refusal};
+use crate::files::{Image, edit, flip_a_bit, name_within, refusal};
 use crate::history::Outcome;
 use crate::load::seeded;
 use crate::recorder::{Due, Recorder};
@@ -115,15 +115,7 @@ const KINDS: [&str; 7] = ["identity", "fjall/version", "current", "1/v", "tables
 
 #[test]
 fn a_flip_in_each_kind_of_file_is_reported_or_harmless() {
-    harm_each_file(&KINDS, |file| {
-        edit(file, |bytes| {
-            // This is within a journal's first write, a table's first block and a blob's payload.
-            let offset = (bytes.len() / 2).min(90);
-            if let Some(byte) = bytes.get_mut(offset) {
-                *byte ^= 4;
-            }
-        });
-    });
+    harm_each_file(&KINDS, |file| flip_a_bit(file));
 }
 
 #[test]

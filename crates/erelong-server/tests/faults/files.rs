@@ -1,4 +1,4 @@
-//! The files of a stopped server.
+//! A server's files.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -23,7 +23,7 @@ impl Image {
     }
 }
 
-fn walk(folder: &Path) -> Vec<PathBuf> {
+pub fn walk(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let entries = entries.filter(|path| !path.ends_with("ballast"));
     entries.flat_map(|path| if path.is_dir() { walk(&path) } else { vec![path] }).collect()
@@ -33,6 +33,16 @@ pub fn edit(file: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(file).unwrap();
     change(&mut bytes);
     fs::write(file, bytes).unwrap();
+}
+
+/// The bit is within a journal's first write, a table's first block and a blob's payload.
+pub fn flip_a_bit(file: &Path) {
+    edit(file, |bytes| {
+        let offset = (bytes.len() / 2).min(90);
+        if let Some(byte) = bytes.get_mut(offset) {
+            *byte ^= 4;
+        }
+    });
 }
 
 /// The end of a file's path, which an error must name however it spells the directory.

@@ -32,5 +32,6 @@ mod overload;
 mod past_limits;
 mod postgres;
 mod power_cuts;
+mod purged_bytes;
 mod saga_kills;
 mod wrong_store;
