@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use erelong_store::cluster::ClusterOptions;
+
 use crate::history::{MS, Micros};
 use crate::run::TURN;
 use crate::story;
-use crate::world::node::{ELECTION_TIMEOUT, Node};
+use crate::world::node::Node;
 use crate::world::time::{self, START};
 use crate::world::{NODES, NodeId, World};
 
+const ELECTION_TIMEOUT: Micros = 500 * MS;
 /// How long a few faults go on. It is whole turns, so that no step of a fault comes after the calm.
 const STORM: Micros = 225 * TURN;
 /// With the calm the clocks move on by this much, which spares the wait for the last deadlines.
@@ -16,7 +19,7 @@ const LEAP: Micros = 1000 * MS;
 
 pub struct Plan {
     pub skew: [Micros; 3],
-    pub log_bytes: u64,
+    log_bytes: u64,
     /// Whether clocks jump by minutes rather than by seconds.
     pub has_long_jumps: bool,
     pub calm_at: Micros,
@@ -32,7 +35,7 @@ enum Event {
 }
 
 #[derive(Clone, Copy)]
-enum Fault {
+pub enum Fault {
     Isolation,
     Deafness,
     Muteness,
@@ -112,9 +115,23 @@ impl Plan {
         let log_bytes = fastrand::choice([1 << 10, 4 << 10, 64 << 20]).unwrap();
         Self { skew, log_bytes, has_long_jumps: has_long_jumps && has_bad_clocks, calm_at, events }
     }
+
+    pub fn adjust(&self, options: &mut ClusterOptions) {
+        (options.election_timeout, options.log_bytes) = (time::duration(ELECTION_TIMEOUT), self.log_bytes);
+        // A short log that also expires soon is sealed amid the faults.
+        if self.log_bytes == 4 << 10 {
+            options.log_age = time::duration(ELECTION_TIMEOUT);
+        }
+    }
 }
 
 impl Fault {
+    /// Takes the steps that begin it, and never those that end it.
+    pub fn strike_for_good(self, node: NodeId, world: &World, nodes: &mut [Node; 3]) {
+        let first_steps = self.steps(node, Micros::MAX).into_iter().filter(|&(at, _)| at == time::now());
+        first_steps.for_each(|(_, step)| step.take(world, nodes));
+    }
+
     /// The steps that make it up, from now `until` it is over.
     fn steps(self, node: NodeId, until: Micros) -> Vec<(Micros, Step)> {
         let (now, next, last) = (time::now(), node % 3 + 1, (node + 1) % 3 + 1);

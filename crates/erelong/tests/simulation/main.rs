@@ -3,6 +3,7 @@
 
 mod checker;
 mod clients;
+mod failover;
 mod faults;
 mod history;
 mod run;
@@ -12,17 +13,24 @@ mod world;
 
 use std::process::Command;
 
+use crate::seeds::{FAILOVERS, STORMS};
+
 #[test]
 #[ignore = "needs faketime; run scripts/test"]
 fn every_seed_keeps_the_promises() {
-    seeds::run_if_child();
-    seeds::run_all();
+    seeds::run_all(&STORMS);
+}
+
+#[test]
+#[ignore = "needs faketime; run scripts/test"]
+fn writes_resume_within_two_seconds_of_losing_the_leader() {
+    seeds::run_all(&FAILOVERS);
 }
 
 #[test]
 #[ignore = "needs faketime; run scripts/test"]
 fn a_seed_tells_the_same_story_twice() {
-    let [first, again, other] = [1, 1, 2].map(|seed| seeds::run_one(seed).story);
+    let [first, again, other] = [1, 1, 2].map(|seed| seeds::run_one(&STORMS, seed).story);
 
     assert!(first.lines().count() > 30, "{first}");
     assert_eq!(first.lines().zip(again.lines()).find(|(first, again)| first != again), None);

@@ -7,7 +7,7 @@ use crate::faults::{Faults, Plan};
 use crate::history::{MS, Micros};
 use crate::world::machine::Machine;
 use crate::world::node::Node;
-use crate::world::time::{self, START};
+use crate::world::time;
 use crate::world::{NODES, World};
 use crate::{clients, story};
 
@@ -24,24 +24,32 @@ pub fn run(seed: u64, folder: &Path) {
     story::begin();
     let plan = Plan::draw();
     let world = World::new(plan.skew);
-    let mut nodes = NODES.map(|id| Node::new(world, id, folder, plan.log_bytes));
+    let mut nodes = NODES.map(|id| Node::new(world, id, folder, |options| plan.adjust(options)));
     let clients = Machine::boot(None);
     let finished = clients.spawn(clients::run(world, plan.calm_at, plan.has_long_jumps));
     let (give_up_at, mut faults) = (plan.calm_at + RECOVERY_MAX, Faults::new(plan));
 
-    for until in (START..).step_by(TURN as usize).skip(1) {
+    while !finished.is_finished() {
+        assert!(time::now() < give_up_at, "the cluster did not recover: waiting for {}", world.awaited.lock());
         faults.strike(world, &mut nodes);
-        clients.run_until(until);
-        nodes.iter_mut().for_each(|node| node.run_until(until));
-        time::end_turn(until);
-        if finished.is_finished() {
-            break;
-        }
-        assert!(until < give_up_at, "the cluster did not recover: waiting for {}", world.awaited.lock());
+        take_turns(&clients, &mut nodes);
     }
 
     let broken = checker::check(&world.history.lock());
     assert!(broken.is_empty(), "{}", broken.join("\n"));
+    pass(clients, nodes);
+}
+
+/// Gives each machine one turn.
+pub fn take_turns(clients: &Machine, nodes: &mut [Node; 3]) {
+    let until = time::now() + TURN;
+    clients.run_until(until);
+    nodes.iter_mut().for_each(|node| node.run_until(until));
+    time::end_turn(until);
+}
+
+/// Ends a run that has kept its promises.
+pub fn pass(clients: Machine, nodes: [Node; 3]) {
     story::tell(PASSED);
     // Dropping a machine would run its threads' destructors outside their turn.
     std::mem::forget((nodes, clients));

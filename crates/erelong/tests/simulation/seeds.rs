@@ -13,18 +13,38 @@ use std::{env, thread};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-const TEST: &str = "every_seed_keeps_the_promises";
 /// One seed, or the first and the last as in `1-2000`.
 const SEEDS: &str = "ERELONG_SEEDS";
-const USUAL_SEEDS: RangeInclusive<u64> = 1..=24;
 /// Tells a process that it runs one seed, and in which folder.
 const FOLDER: &str = "ERELONG_SEED_FOLDER";
 const FAILURES_MAX: usize = 10;
 /// A seed takes about a second. One that spins without letting simulated time pass would never end.
 const REAL_TIME_MAX: Duration = Duration::from_secs(300);
 
-/// What the usual seeds must meet between them, or they would prove little, and how a story says it.
-const LANDMARKS: [(&str, &str); 8] = [
+/// What to count in the stories, and how a story says it.
+type Signs = &'static [(&'static str, &'static str)];
+
+/// A kind of run.
+pub struct Scenario {
+    /// The test that runs it.
+    test: &'static str,
+    run: fn(u64, &Path),
+    usual_seeds: RangeInclusive<u64>,
+    /// What the usual seeds must meet between them, or they would prove little.
+    landmarks: Signs,
+}
+
+pub const STORMS: Scenario =
+    Scenario { test: "every_seed_keeps_the_promises", run: crate::run::run, usual_seeds: 1..=24, landmarks: LANDMARKS };
+
+pub const FAILOVERS: Scenario = Scenario {
+    test: "writes_resume_within_two_seconds_of_losing_the_leader",
+    run: crate::failover::run,
+    usual_seeds: 1..=12,
+    landmarks: &[("crashes", "fault: Crash"), ("pauses", "fault: Pause"), ("cut links", "fault: Cut")],
+};
+
+const LANDMARKS: Signs = &[
     ("calls", " -> "),
     ("unknown outcomes", "-> UnknownOutcome"),
     ("spells of leading", "this node leads"),
@@ -36,7 +56,7 @@ const LANDMARKS: [(&str, &str); 8] = [
 ];
 
 /// These are only counted, since a change to the code can take them out of a few seeds' way.
-const RARITIES: [(&str, &str); 2] = [("lost syncs", "was not synced"), ("snapshots", "receiving a snapshot")];
+const RARITIES: Signs = &[("lost syncs", "was not synced"), ("snapshots", "receiving a snapshot")];
 
 pub struct Run {
     pub story: String,
@@ -44,24 +64,24 @@ pub struct Run {
 }
 
 /// In a process that [`run_one`] started, runs the seed and exits.
-pub fn run_if_child() {
+fn run_if_child(scenario: &Scenario) {
     let Some(folder) = env::var_os(FOLDER) else { return };
     thread::spawn(|| {
         thread::sleep(REAL_TIME_MAX);
         panic!("it hangs");
     });
-    crate::run::run(*chosen().start(), Path::new(&folder));
+    (scenario.run)(*chosen(scenario).start(), Path::new(&folder));
     process::exit(0);
 }
 
-pub fn run_one(seed: u64) -> Run {
+pub fn run_one(scenario: &Scenario, seed: u64) -> Run {
     let folder = TempDir::new_in("/dev/shm").unwrap();
     let output = Command::new("faketime")
         .args(["-m", "--exclude-monotonic", "-f", "+0"])
         // libfaketime's generator starts with zeros unless its seed has high bits set.
         .args(["env", &format!("FAKERANDOM_SEED={:#x}", fastrand::Rng::with_seed(seed).u64(1 << 63..) | 1)])
         .arg(env::current_exe().unwrap())
-        .args(["--exact", TEST, "--ignored", "--nocapture", "--test-threads=1", "--quiet"])
+        .args(["--exact", scenario.test, "--ignored", "--nocapture", "--test-threads=1", "--quiet"])
         .env(SEEDS, seed.to_string())
         .env(FOLDER, folder.path())
         .output()
@@ -71,23 +91,24 @@ pub fn run_one(seed: u64) -> Run {
 }
 
 /// Runs the chosen seeds on every core. A single seed prints its whole story.
-pub fn run_all() {
-    let seeds = chosen();
+pub fn run_all(scenario: &Scenario) {
+    run_if_child(scenario);
+    let seeds = chosen(scenario);
     let (left, failures, tally) = (Mutex::new(seeds.clone()), Mutex::new(Vec::new()), Mutex::new(BTreeMap::new()));
     let next = || left.lock().next().filter(|_| failures.lock().len() < FAILURES_MAX);
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().unwrap().get() {
             scope.spawn(|| {
                 while let Some(seed) = next() {
-                    let Run { story, has_passed } = run_one(seed);
+                    let Run { story, has_passed } = run_one(scenario, seed);
                     if seeds.start() == seeds.end() {
                         println!("{story}");
                     }
                     if !has_passed {
-                        failures.lock().push(report(seed, &story));
+                        failures.lock().push(report(scenario.test, seed, &story));
                     }
-                    let counts =
-                        LANDMARKS.iter().chain(&RARITIES).map(|&(name, words)| (name, story.matches(words).count()));
+                    let signs = scenario.landmarks.iter().chain(RARITIES);
+                    let counts = signs.map(|&(name, words)| (name, story.matches(words).count()));
                     for (name, count) in counts.chain([("seeds", 1)]) {
                         *tally.lock().entry(name).or_insert(0) += count;
                     }
@@ -99,21 +120,21 @@ pub fn run_all() {
     println!("{tally:?}");
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
     assert!(
-        seeds != USUAL_SEEDS || LANDMARKS.iter().all(|(name, _)| tally[name] > 0),
+        seeds != scenario.usual_seeds || scenario.landmarks.iter().all(|(name, _)| tally[name] > 0),
         "the seeds miss something: {tally:?}"
     );
 }
 
-fn report(seed: u64, story: &str) -> String {
+fn report(test: &str, seed: u64, story: &str) -> String {
     let ending = story.rfind(crate::story::FAILED).map_or(story, |at| &story[at..]).trim_end();
     format!(
         "seed {seed} {ending}\nTo repeat it:\n  \
-         {SEEDS}={seed} cargo test --workspace --all-features --test simulation -- --ignored --nocapture {TEST}"
+         {SEEDS}={seed} cargo test --workspace --all-features --test simulation -- --ignored --nocapture {test}"
     )
 }
 
-fn chosen() -> RangeInclusive<u64> {
-    let Ok(seeds) = env::var(SEEDS) else { return USUAL_SEEDS };
+fn chosen(scenario: &Scenario) -> RangeInclusive<u64> {
+    let Ok(seeds) = env::var(SEEDS) else { return scenario.usual_seeds.clone() };
     let (first, last) = seeds.split_once('-').unwrap_or((&seeds, &seeds));
     let range = first.parse().and_then(|first| Ok(first..=last.parse()?)).ok().filter(|range| !range.is_empty());
     range.unwrap_or_else(|| panic!("{SEEDS} is {seeds:?}; give one seed, or a range such as 1-2000"))

@@ -5,13 +5,15 @@ mod ending;
 mod messages;
 mod sagas;
 
-use erelong::{Command, Interval, Missed, Name, NewMessage, NewSchedule, Payload, SettingsChange, Time, Timing};
+use erelong::{
+    Command, Interval, Missed, Name, NewMessage, NewSchedule, Payload, SendRequest, SettingsChange, Time, Timing,
+};
 use tokio::time::Sleep;
 use tokio_util::task::TaskTracker;
 
-use self::calls::{any_node, eventually, try_once};
+use self::calls::{any_node, ask, eventually, try_once};
 use crate::history::{Due, MS, Micros, Schedule, Span};
-use crate::world::{World, time};
+use crate::world::{NodeId, World, time};
 
 /// Everything goes to one queue, so workers also meet timeouts and occurrences.
 fn queue() -> Name {
@@ -42,6 +44,24 @@ pub async fn run(world: &'static World, calm_at: Micros, has_long_jumps: bool) {
     *world.awaited.lock() = "calls to end";
     crowd.tasks.wait().await;
     ending::finish(world).await;
+}
+
+/// Sends for ever, so that a fault meets rounds under way.
+pub async fn keep_sending(world: &'static World) {
+    for number in 1.. {
+        tokio::spawn(messages::send(world, number));
+        time::sleep(fastrand::i64(0..200 * MS)).await;
+    }
+}
+
+/// Repeats a send at one node until it is acknowledged, and waits for each reply as long as the node takes.
+pub async fn write_through(world: &'static World, node: NodeId) {
+    let command = Command::Send { queue: queue(), request: SendRequest { messages: vec![message("probe", Due::Now)] } };
+    eventually(world, "a write", || async {
+        let (command, key) = (command.clone(), format!("probe-{node}").parse().ok());
+        ask(world, node, 60_000 * MS, async move |process| process.erelong.execute(command, key).await).await.ok()
+    })
+    .await;
 }
 
 impl Crowd {

@@ -13,11 +13,8 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::machine::Machine;
-use super::time::duration;
 use super::{NODES, NodeId, World, disk};
-use crate::history::{MS, Micros};
-
-pub const ELECTION_TIMEOUT: Micros = 500 * MS;
+use crate::history::Micros;
 
 /// A node that takes calls.
 pub struct Process {
@@ -47,10 +44,10 @@ struct Life {
 }
 
 impl Node {
-    pub fn new(world: &'static World, id: NodeId, folder: &Path, log_bytes: u64) -> Self {
+    pub fn new(world: &'static World, id: NodeId, folder: &Path, adjust: impl FnOnce(&mut ClusterOptions)) -> Self {
         let voters = NODES.map(|id| (id as u64, id.to_string())).into();
         let mut options = ClusterOptions::new(id as u64, voters, Secret::new("the secret of the simulation"));
-        (options.election_timeout, options.log_bytes) = (duration(ELECTION_TIMEOUT), log_bytes);
+        adjust(&mut options);
         let directory = folder.join(id.to_string());
         fs::create_dir(&directory).unwrap();
         Self { world, id, options, directory, starts: 0, life: None, outages: 0, pauses: 0 }
