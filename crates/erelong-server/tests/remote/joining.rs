@@ -2,7 +2,7 @@
 
 use std::future::IntoFuture;
 
-use erelong::{Code, Payload, RemoteOptions, Result, Sent, limits};
+use erelong::{Code, Payload, RemoteOptions, Result, Sent};
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
@@ -53,12 +53,11 @@ async fn small_batches_are_joined_and_stay_all_or_none() {
 }
 
 #[tokio::test]
-async fn joined_requests_stay_under_the_size_limit() {
+async fn joined_requests_hold_at_most_a_mebibyte() {
     let site = Site::new().await;
-    let (blobs, payload) =
-        (site.erelong.raw_queue("jobs").unwrap(), Payload::binary(vec![7; limits::PAYLOAD_BYTES_MAX]));
+    let (blobs, payload) = (site.erelong.raw_queue("jobs").unwrap(), Payload::binary(vec![7; 300_000]));
     assert_eq!(codes(&together((0..14).map(|_| blobs.send(&payload))).await), [None; 14]);
-    assert_eq!((site.proxy.requests().len(), site.stored().await), (2, 14));
+    assert_eq!((site.proxy.requests().len(), site.stored().await), (7, 14));
 }
 
 #[tokio::test]

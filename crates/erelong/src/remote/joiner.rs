@@ -15,13 +15,15 @@ use tokio::time::timeout;
 
 use super::Remote;
 use super::route::{Route, to_json};
-use crate::limits::{BATCH_MAX, REQUEST_BYTES_MAX};
+use crate::limits::BATCH_MAX;
 use crate::{Code, Name, Result, SendReply, SendRequest};
 
 /// For each queue. With two, one request is written or read while the server works on the other.
 const COURIERS_MAX: usize = 2;
 /// After this long a request is left to finish by itself, so that its retries hold up no later send.
 const COURIER_PATIENCE: Duration = Duration::from_millis(250);
+/// Joining more would save nothing, and the server's other callers must wait while it stores a request.
+const LOAD_BYTES_MAX: usize = 1 << 20;
 const OPENING: &[u8] = br#"{"messages":["#;
 const CLOSING: &[u8] = b"]}";
 
@@ -52,9 +54,9 @@ impl Lane {
     /// The oldest sends that fit in one request, without those whose callers have gone.
     fn load(&mut self) -> Vec<Parcel> {
         let mut load = Vec::with_capacity(self.waiting.len().min(BATCH_MAX));
-        let (mut messages, mut bytes) = (0, OPENING.len() + CLOSING.len());
+        let (mut messages, mut bytes) = (0, 0);
         while let Some(parcel) = self.waiting.pop_front_if(|next| {
-            load.is_empty() || (messages + next.messages <= BATCH_MAX && bytes + next.json.len() <= REQUEST_BYTES_MAX)
+            load.is_empty() || (messages + next.messages <= BATCH_MAX && bytes + next.json.len() <= LOAD_BYTES_MAX)
         }) {
             if !parcel.reply.is_closed() {
                 messages += parcel.messages;

@@ -5,13 +5,14 @@
 
 import { setImmediate } from "node:timers/promises";
 import { ErelongError } from "../errors.ts";
-import { BATCH_MAX, type Fields, REQUEST_BYTES_MAX } from "../wire.ts";
+import { BATCH_MAX, type Fields } from "../wire.ts";
 
 /** For each queue. With two, one request is written or read while the server works on the other. */
 const COURIERS_MAX = 2;
 /** After this long a request is left to finish by itself, so that its retries hold up no later send. */
 const COURIER_PATIENCE_MS = 250;
-const LOAD_BYTES_MAX = REQUEST_BYTES_MAX - '{"messages":[]}'.length;
+/** Joining more would save nothing, and the server's other callers must wait while it stores a request. */
+const LOAD_BYTES_MAX = 1 << 20;
 
 /** One caller's messages, as JSON objects with commas between them. */
 interface Parcel {

@@ -11,13 +11,14 @@ from dataclasses import dataclass, field
 
 from .._errors import ErelongError, UnauthenticatedError, UnknownOutcomeError
 from .._models import Sent
-from .._wire import BATCH_MAX, REQUEST_BYTES_MAX
+from .._wire import BATCH_MAX
 
 # For each queue. With two, one request is written or read while the server works on the other.
 COURIERS_MAX = 2
 # After this many seconds a request is left to finish by itself, so that its retries hold up no later send.
 COURIER_PATIENCE = 0.25
-LOAD_BYTES_MAX = REQUEST_BYTES_MAX - len('{"messages":[]}')
+# Joining more would save nothing, and the server's other callers must wait while it stores a request.
+LOAD_BYTES_MAX = 1 << 20
 
 
 @dataclass(slots=True)
