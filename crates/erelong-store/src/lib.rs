@@ -26,5 +26,6 @@ pub use api_key::{create_key, random_key};
 pub use clock::{Clock, TimeSource};
 pub use health::{ClusterStatus, NodeStatus};
 pub use local::backup::{BackupFile, BackupSize, check_backup, restore};
+pub use local::disk::directory::holds_node;
 pub use local::{Findings, LocalOptions, LocalStore, OpenError, check};
 pub use store::{Backup, Store, Term};

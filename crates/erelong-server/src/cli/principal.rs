@@ -38,7 +38,7 @@ pub struct Args {
 enum Action {
     #[command(flatten)]
     Remote(RemoteAction),
-    /// Replace a lost admin key, in the data directory of a stopped server
+    /// Replace a lost admin key, in the data directory of a stopped server or of a cluster's node
     ResetAdmin {
         /// The data directory
         #[arg(long, value_name = "DIR", default_value = DEFAULT_DATA)]
@@ -143,12 +143,18 @@ async fn reset_admin(data: &Path, postgres: Option<&str>, connection: &Connectio
         connection.url.is_none(),
         "reset-admin calls no server; stop the server, and name its directory with --data"
     );
-    let file = admin_key::replace(data, postgres).await?;
+    let admin_key::Replaced { file, awaits_start } = admin_key::replace(data, postgres).await?;
     let file = file.to_string_lossy();
     if connection.json {
-        return output::line(text::json(&serde_json::json!({"key_file": file}).to_string()));
+        return output::line(text::json(
+            &serde_json::json!({"key_file": file, "awaits_start": awaits_start}).to_string(),
+        ));
     }
-    output::line(format!("The new key of admin is in {}. Its other keys are revoked.", text::line(&file)))
+    let file = text::line(&file);
+    output::line(match awaits_start {
+        true => format!("Restart this node. Then the new key of admin is in {file}, and its other keys are revoked."),
+        false => format!("The new key of admin is in {file}. Its other keys are revoked."),
+    })
 }
 
 fn describe(info: &PrincipalInfo) -> String {

@@ -10,11 +10,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use erelong_core::{Caller, Code, Command, Count, Error, KeyHash, Query, Request};
 use erelong_store::postgres::{PostgresOptions, PostgresStore};
-use erelong_store::{LocalStore, Store, random_key};
+use erelong_store::{LocalStore, Store, holds_node, random_key};
 use tokio::time::sleep;
 
 pub const VARIABLE: &str = "ERELONG_ADMIN_KEY";
 const FILE_NAME: &str = "admin.key";
+/// A key that takes the place of admin's at the node's next start. A node cannot change its rows without the others.
+const NEXT_FILE_NAME: &str = "admin.key.next";
 const KEY_BYTES_MAX: usize = 1024;
 const PAUSE: Duration = Duration::from_millis(20);
 const DEFERRALS_MAX: u32 = 250;
@@ -44,6 +46,7 @@ fn checked(key: &[u8]) -> Result<KeyHash> {
 /// Gives a store in which no admin has a key its first: `given`, or else the one in the key file.
 pub async fn establish(store: &dyn Store, data: &Path, given: Option<KeyHash>) -> Result<KeySource> {
     let file = data.join(FILE_NAME);
+    apply_next(store, data).await?;
     if !has_key(store).await? {
         // The file comes before the commit, so that a crash cannot leave a store whose key nobody has.
         let key = match given {
@@ -107,6 +110,21 @@ pub async fn establish_in_cluster(
     }
 }
 
+async fn apply_next(store: &dyn Store, data: &Path) -> Result<()> {
+    let next = data.join(NEXT_FILE_NAME);
+    if fs::exists(&next)? {
+        set(store, read(&next).with_context(|| format!("cannot use the key in {next:?}"))?).await?;
+        fs::rename(next, data.join(FILE_NAME))?;
+        File::open(data)?.sync_all()?;
+        tracing::warn!("the keys of admin are replaced, as `erelong principal reset-admin` asked");
+    }
+    Ok(())
+}
+
+async fn set(store: &dyn Store, key: KeyHash) -> Result<(), Error> {
+    store.execute(Request::new(Caller::Owner, Command::SetAdminKey(key), None)?).await.map(drop)
+}
+
 async fn has_key(store: &dyn Store) -> Result<bool> {
     Ok(Count::try_from(store.read(Caller::Owner, Query::HasAdminKey).await?)?.count > 0)
 }
@@ -136,30 +154,46 @@ fn read_or_create(data: &Path, file: &Path) -> Result<KeyHash> {
     }
     // Also for a file left by a crash, whose name may not be on disk yet.
     File::open(data)?.sync_all()?;
+    read(file)
+}
+
+fn read(file: &Path) -> Result<KeyHash> {
     checked(fs::read(file)?.trim_ascii()).context("delete the file to have a new key made")
 }
 
-/// Gives the admin of a stopped store, or of one on `postgres`, a new key in place of all it had. Returns the file
-/// that holds it.
-pub async fn replace(data: &Path, postgres: Option<&str>) -> Result<PathBuf> {
+/// What came of [`replace`].
+pub struct Replaced {
+    pub file: PathBuf,
+    /// Whether nothing changes until the node is next started.
+    pub awaits_start: bool,
+}
+
+/// Gives the admin of a stopped store, of a cluster, or of a store on `postgres` a new key in place of all it had.
+pub async fn replace(data: &Path, postgres: Option<&str>) -> Result<Replaced> {
     let (key, file) = (random_key()?, data.join(FILE_NAME));
+    if postgres.is_none() && holds_node(data) {
+        let next = data.join(NEXT_FILE_NAME);
+        write(data, &next, &key).with_context(|| format!("cannot write {next:?}"))?;
+        return Ok(Replaced { file, awaits_start: true });
+    }
     // The commit comes first, so that a refusal leaves the old file alone.
     match postgres {
         Some(url) => {
             let store =
                 PostgresStore::open(url, PostgresOptions { may_lead: false, ..PostgresOptions::default() }).await?;
-            store.execute(Request::new(Caller::Owner, Command::SetAdminKey(KeyHash::of(&key)), None)?).await?;
+            set(&store, KeyHash::of(&key)).await?;
         }
         None => LocalStore::replace_admin_key(data, KeyHash::of(&key))?,
     }
-    write(data, &file, &key).and_then(|()| File::open(data)?.sync_all()).with_context(|| {
+    write(data, &file, &key).with_context(|| {
         format!("the old keys are revoked, but {file:?} cannot be written; mend that and run this again")
     })?;
-    Ok(file)
+    Ok(Replaced { file, awaits_start: false })
 }
 
 fn write(data: &Path, file: &Path, key: &str) -> io::Result<()> {
-    Ok(draft(data, key)?.persist(file).map(drop)?)
+    draft(data, key)?.persist(file)?;
+    File::open(data)?.sync_all()
 }
 
 fn draft(data: &Path, key: &str) -> io::Result<tempfile::NamedTempFile> {

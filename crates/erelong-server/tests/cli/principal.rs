@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::guide::follow;
 use crate::shell::{Shell, assert_inert};
-use crate::support::Server;
+use crate::support::nodes::{Cluster, others};
+use crate::support::{Client, Server};
 
 const GUIDE: &str = include_str!("../../../../docs/access-control.md");
 
@@ -117,4 +118,21 @@ fn a_reset_refuses_a_running_server_or_a_wrong_directory_and_changes_nothing() {
 
     assert_eq!((server.key(), server.folder().join("typo").exists()), (key, false));
     server.client().get("/v1/principals").ok();
+}
+
+#[test]
+fn a_clusters_lost_admin_key_is_replaced_by_the_next_start_of_one_node_and_by_no_later_one() {
+    let mut cluster = Cluster::start();
+    let [node, other] = others(cluster.leader());
+    cluster.node(node).sh("erelong principal reset-admin").prints(&["Restart this node"]);
+    cluster.http(other).get("/v1/clock").ok();
+
+    cluster.restart([node]);
+    let new = fs::read_to_string(cluster.node(node).data().join("admin.key")).unwrap();
+    let admin = Client::new(cluster.address(other)).with_key(new.trim());
+    cluster.http(other).get("/v1/clock").problem(401, "unauthenticated");
+    admin.post("/v1/principals/admin/keys", "").ok();
+
+    cluster.restart([node]);
+    assert_eq!(admin.get("/v1/principals/admin").ok()["keys"].as_array().unwrap().len(), 2);
 }

@@ -72,7 +72,7 @@ impl Directory {
 
     /// Whether any part of a store is there, sound or not. A cluster node's directory is refused.
     pub fn holds_store(path: &Path) -> Result<bool, OpenError> {
-        if NODE_FOLDERS.iter().any(|folder| path.join(folder).join(RECORD).exists()) {
+        if holds_node(path) {
             return Err(OpenError::Refused(format!(
                 "{} belongs to a node of a cluster; start it with --node and --cluster, or choose another directory",
                 path.display()
@@ -102,6 +102,11 @@ pub(crate) fn move_if_unused(path: &Path, to: &Path) -> Result<(), OpenError> {
     moves[usize::from(is_resumed)..].iter().try_for_each(|(old, new)| {
         fs::rename(old, new).and_then(|()| sync_parent(new)).and_then(|()| sync_parent(old)).map_err(OpenError::io(old))
     })
+}
+
+/// Whether `path` is the data directory of a node of a cluster.
+pub fn holds_node(path: &Path) -> bool {
+    NODE_FOLDERS.iter().any(|folder| path.join(folder).join(RECORD).exists())
 }
 
 fn cut_short(path: &Path) -> OpenError {
