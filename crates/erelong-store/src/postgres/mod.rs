@@ -69,7 +69,7 @@ impl PostgresStore {
     /// Connects to the database at `url`, and creates the schema unless it is there.
     pub async fn open(url: &str, options: PostgresOptions) -> Result<Self, OpenError> {
         let address = Address::parse(url).map_err(OpenError::Refused)?;
-        let Some(readers) = options.connections.checked_sub(2).filter(|readers| (1..=1000).contains(readers)) else {
+        let Some(readers) = options.connections.checked_sub(2).filter(|readers| (1..=998).contains(readers)) else {
             return Err(OpenError::Refused("connections: the number is out of range; give 3 to 1000".into()));
         };
         let location = address.to_string();
