@@ -103,6 +103,16 @@ impl Weight {
     /// Covers a message's id, queue, times, token and field names.
     pub(crate) const ENVELOPE_BYTES: usize = 640;
 
+    /// The bytes of its whole units, which are none for a small message.
+    pub fn large_bytes(self) -> usize {
+        usize::from(self.0 - 1) * Self::UNIT_BYTES
+    }
+
+    /// A guess at the bytes of its body.
+    pub fn guessed_bytes(self) -> usize {
+        256 + self.large_bytes()
+    }
+
     pub(crate) fn of_body(body: &Body) -> Self {
         Self::of(body.wire_bytes_max() + Self::ENVELOPE_BYTES)
     }

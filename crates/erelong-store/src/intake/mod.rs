@@ -8,8 +8,13 @@ use erelong_core::rules::Leases;
 use erelong_core::{Caller, Code, Error, Request, Result};
 use tokio::sync::watch;
 
-pub(crate) use self::passing::{InLine, let_light_calls_pass};
+pub(crate) use self::passing::{InLine, Lineup, Passing};
+#[cfg(feature = "postgres")]
+pub(crate) use self::room::LIGHT_BYTES_MAX;
 pub(crate) use self::room::{Room, Share};
+
+/// A round takes no more calls once it has this much to write or to hand over, so that replies stay prompt.
+pub(crate) const ROUND_BYTES_MAX: usize = 1 << 20;
 
 /// For a call that no writer took.
 pub(crate) fn closed() -> Error {

@@ -14,7 +14,7 @@ const SHARES: usize = (64 << 20) / SHARE_BYTES;
 /// How long a request waits for room. A burst is held back, and only lasting overload is refused.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// A request with more new bytes than this is heavy.
-const LIGHT_BYTES_MAX: usize = 64 << 10;
+pub(crate) const LIGHT_BYTES_MAX: usize = 64 << 10;
 
 /// Bounds the bytes of the requests that wait for a writer. Heavy ones cannot crowd light ones out.
 pub(crate) struct Room {
@@ -25,12 +25,16 @@ pub(crate) struct Room {
 /// A request's part of the room, given back when dropped.
 pub(crate) struct Share {
     _permit: OwnedSemaphorePermit,
-    is_heavy: bool,
+    bytes: usize,
 }
 
 impl Share {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn is_heavy(&self) -> bool {
-        self.is_heavy
+        self.bytes > LIGHT_BYTES_MAX
     }
 }
 
@@ -43,13 +47,13 @@ impl Default for Room {
 impl Room {
     pub async fn take(&self, request: &Request) -> Result<Share> {
         let bytes = request.command().new_bytes();
-        let (shares, is_heavy) = (1 + (bytes / SHARE_BYTES) as u32, bytes > LIGHT_BYTES_MAX);
-        let room = if is_heavy { &self.heavy } else { &self.light };
+        let shares = 1 + (bytes / SHARE_BYTES) as u32;
+        let room = if bytes > LIGHT_BYTES_MAX { &self.heavy } else { &self.light };
         if let Ok(_permit) = Arc::clone(room).try_acquire_many_owned(shares) {
-            return Ok(Share { _permit, is_heavy });
+            return Ok(Share { _permit, bytes });
         }
         match tokio::time::timeout(PATIENCE, Arc::clone(room).acquire_many_owned(shares)).await {
-            Ok(permit) => Ok(Share { _permit: permit.map_err(|_| closed())?, is_heavy }),
+            Ok(permit) => Ok(Share { _permit: permit.map_err(|_| closed())?, bytes }),
             Err(_) => {
                 Err(Code::Overloaded.because("the store has more writes waiting than it can take; retry shortly"))
             }

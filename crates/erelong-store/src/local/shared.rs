@@ -21,8 +21,8 @@ use crate::{Clock, host};
 
 /// A lease within this many pages is read on the caller's thread, which is quicker than a hop to another.
 const INLINE_PAGES_MAX: usize = 20;
-/// The same for a lease's weight, in units of 8 KiB beyond each message's first.
-const INLINE_WEIGHT_MAX: usize = 128;
+/// The same for its large bodies.
+const INLINE_BYTES_MAX: usize = 1 << 20;
 
 /// Each can hold 16 MiB.
 const LARGE_READS_MAX: usize = 8;
@@ -183,7 +183,7 @@ impl Shared {
     async fn deliver(&self, handover: Handover, loan: Loan) -> Result<Reply> {
         let rows = handover.leases.rows();
         let is_large = rows.chunk_by(|one, next| page_of(one.seq) == page_of(next.seq)).count() > INLINE_PAGES_MAX
-            || rows.iter().map(|row| usize::from(row.state.weight.0) - 1).sum::<usize>() > INLINE_WEIGHT_MAX;
+            || rows.iter().map(|row| row.state.weight.large_bytes()).sum::<usize>() > INLINE_BYTES_MAX;
         let turn = self.turn(is_large).await;
         // Dropping the handover gives the messages back.
         let snapshot = loan

@@ -19,13 +19,14 @@ use super::job::{Answer, Handover, Job};
 use super::machine::Machine;
 use super::quorum::{Quorum, Standing, Verdict};
 use super::view::View;
-use crate::intake::let_light_calls_pass;
 use crate::intake::waiters::{Waiters, Waiting};
+use crate::intake::{InLine, Lineup, Passing, ROUND_BYTES_MAX};
 use crate::telemetry::Commit;
 
-/// A round takes no more jobs once it has this much to write, or has run this long, so that replies stay prompt.
-pub(crate) const ROUND_BYTES_MAX: usize = 4 << 20;
+/// A round takes no more jobs once it has run this long, so that replies stay prompt.
 const ROUND_TIME_MAX: Duration = Duration::from_millis(4);
+/// How often the writer looks whether the disk takes heavy jobs again.
+const FLUSH_POLL: Duration = Duration::from_micros(500);
 /// Chores get this much of a round, or as much as the jobs before them took, so that they keep up under any load.
 const CHORE_TIME_MIN: Duration = Duration::from_micros(500);
 /// Rounds that a log has made durable share one commit, within these bounds and unless somebody needs the rows.
@@ -46,6 +47,7 @@ pub(crate) struct Writer {
     shared: Arc<Shared>,
     /// Not yet applied, or with more steps to take.
     backlog: VecDeque<Job>,
+    passing: Passing,
     waiters: Waiters<Job, Instant>,
     /// Applied, and waiting for the sync.
     applied: Vec<(Job, Result<Outcome>)>,
@@ -70,6 +72,7 @@ impl Writer {
         Self {
             shared,
             backlog: VecDeque::new(),
+            passing: Passing::default(),
             waiters: Waiters::default(),
             applied: Vec::new(),
             clock_moves: Vec::new(),
@@ -101,7 +104,7 @@ impl Writer {
             machine.do_chores(chore_time)?;
             let started = Instant::now();
             self.serve_waiters(disk, &mut machine)?;
-            self.work_off_backlog(disk, &mut machine, started)?;
+            let lineup = self.work_off_backlog(disk, &mut machine, started)?;
             self.serve_waiters(disk, &mut machine)?;
             let (applied_at, has_written) = (Instant::now(), machine.round_bytes() > 0 && self.commit_by.is_none());
             chore_time = (applied_at - started).max(CHORE_TIME_MIN);
@@ -113,6 +116,7 @@ impl Writer {
             if verdict == Verdict::Logged || (has_written && view.is_ok()) {
                 self.report(&mut machine, round_started, applied_at);
             }
+            self.passing.note_round(lineup.is_light, round_started.elapsed());
             self.head_start.sit_out(&self.shared.clock, round_started.elapsed());
             if let Some(view) = view? {
                 self.answer(view, !machine.has_chores());
@@ -137,7 +141,8 @@ impl Writer {
             let ahead =
                 if self.waiters.is_empty() { Duration::ZERO } else { self.head_start.length(&self.shared.clock) };
             let next_chore = machine.time_to_next_chore().map(|wait| now + wait.saturating_sub(ahead).min(TEND_EVERY));
-            let more_work = (!self.backlog.is_empty()).then_some(now);
+            let is_held_up = lineup.is_light && lineup.passers == 0 && disk.is_behind();
+            let more_work = (!self.backlog.is_empty()).then_some(if is_held_up { now + FLUSH_POLL } else { now });
             wake_at = [next_chore, more_work, self.commit_by, self.waiters.next_deadline()]
                 .into_iter()
                 .flatten()
@@ -146,16 +151,25 @@ impl Writer {
     }
 
     /// Gives each job that was waiting at the start at most one step.
-    fn work_off_backlog(&mut self, disk: &mut Disk, machine: &mut Machine, started: Instant) -> Result<(), DiskError> {
-        let passers = let_light_calls_pass(&mut self.backlog);
-        for place in 0..self.backlog.len() {
+    fn work_off_backlog(
+        &mut self,
+        disk: &mut Disk,
+        machine: &mut Machine,
+        started: Instant,
+    ) -> Result<Lineup, DiskError> {
+        let served = self.applied.iter().filter_map(|(job, _)| job.leased_queue());
+        let lineup = self.passing.line_up(&mut self.backlog, served, disk.is_behind());
+        let count = if lineup.is_light { lineup.passers } else { self.backlog.len() };
+        for place in 0..count {
             let Some(job) = self.backlog.pop_front() else { break };
             self.step(disk, machine, job)?;
-            if place >= passers && (machine.round_bytes() > ROUND_BYTES_MAX || started.elapsed() > ROUND_TIME_MAX) {
+            if place >= lineup.passers
+                && (machine.round_bytes() > ROUND_BYTES_MAX || started.elapsed() > ROUND_TIME_MAX)
+            {
                 break;
             }
         }
-        Ok(())
+        Ok(lineup)
     }
 
     /// Leases what fell due or became ready in this round to those who wait for it, so that both share one sync.

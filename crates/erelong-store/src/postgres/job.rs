@@ -50,7 +50,7 @@ pub(super) struct Job {
     /// Until when a lease that finds nothing waits.
     pub wait_until: Option<Instant>,
     turn: Option<u64>,
-    /// Its share of the room for requests, until it is answered or parked.
+    /// Its share of the room for requests, until it has taken a step.
     pub share: Option<Share>,
     pub reply: Option<oneshot::Sender<Answer>>,
 }
@@ -94,14 +94,6 @@ impl Job {
         }
     }
 
-    /// The queue that it leases from, if it is a lease.
-    pub fn leased_queue(&self) -> Option<&Name> {
-        match self.request.command() {
-            Command::Lease { queue, .. } => Some(queue),
-            _ => None,
-        }
-    }
-
     pub fn answer(self, reply: Result<Reply>, handover: Handover) {
         if let Some(sender) = self.reply {
             _ = sender.send(Answer { reply, handover, _request: self.request });
@@ -109,7 +101,7 @@ impl Job {
     }
 }
 
-impl InLine for Box<Job> {
+impl InLine for Job {
     fn command(&self) -> &Command {
         self.request.command()
     }

@@ -16,7 +16,7 @@ use crate::cluster::types::{Entry, Round, bytes_of, encode};
 use crate::local::disk::{Disk, DiskError, DiskOptions, Tended};
 use crate::local::machine::Machine;
 use crate::local::shared::Shared;
-use crate::local::writer::{Exit, ROUND_BYTES_MAX, TEND_EVERY, Writer};
+use crate::local::writer::{Exit, TEND_EVERY, Writer};
 
 /// No caller reads a follower's rows and the log is durable, so many rounds can share one commit.
 const SAVE_WITHIN: Duration = Duration::from_millis(200);
@@ -121,7 +121,7 @@ impl Follower {
             }
             let now = Instant::now();
             save_by = (!self.unsaved.is_empty()).then(|| save_by.unwrap_or(now + SAVE_WITHIN));
-            let is_large = self.unsaved_bytes.max(machine.round_bytes()) > ROUND_BYTES_MAX;
+            let is_large = self.unsaved_bytes.max(machine.round_bytes()) > super::SAVE_BYTES_MAX;
             if is_large || now >= save_by.unwrap_or(next_tend).min(next_tend) {
                 self.save(disk, &mut machine)?;
                 save_by = None;

@@ -26,9 +26,10 @@ use crate::local::format::keys;
 use crate::local::lifetime;
 use crate::local::machine::Machine;
 use crate::local::shared::Shared;
-use crate::local::writer::ROUND_BYTES_MAX;
 use crate::{LocalOptions, OpenError};
 
+/// A follower applies and commits about this much of the log at once.
+const SAVE_BYTES_MAX: usize = 4 << 20;
 /// Waking a follower's thread for each small round would cost more than applying it, so this much may queue up.
 const UNHURRIED_BYTES_MAX: usize = 256 << 10;
 
@@ -176,7 +177,7 @@ impl RaftStateMachine<Types> for Replica {
         let mut is_drained = false;
         while !is_drained {
             let (mut entries, mut responders, mut bytes) = (Vec::new(), Vec::new(), 0);
-            while bytes < ROUND_BYTES_MAX {
+            while bytes < SAVE_BYTES_MAX {
                 let Some((entry, responder)) = stream.try_next().await? else {
                     is_drained = true;
                     break;

@@ -71,6 +71,11 @@ impl Flusher {
         self.task.outcome().unwrap_or(Ok(()))
     }
 
+    /// Whether the brake will soon engage, since new bodies have outgrown their memtable while a flush goes on.
+    pub fn is_behind(&self, engine: &Engine) -> bool {
+        engine.memtable_bytes(Space::Bodies) >= self.limits[Space::Bodies as usize] * 5 / 4
+    }
+
     /// Waits until flushes and compactions have caught up, or can no longer do so.
     pub fn brake(&mut self, engine: &Engine) -> Result<(), DiskError> {
         self.check()?;

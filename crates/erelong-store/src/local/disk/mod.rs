@@ -109,6 +109,11 @@ impl Disk {
         })
     }
 
+    /// Whether large commits should wait for the flusher. If they do not, all commits soon must.
+    pub fn is_behind(&self) -> bool {
+        self.session.flusher.is_behind(&self.session.engine)
+    }
+
     /// Only the writer takes snapshots, between commits: at any other moment one could show half a
     /// batch. It should replace any that it keeps after each [`Disk::tend`], to unpin old files.
     pub fn snapshot(&self) -> Snapshot {

@@ -1,6 +1,6 @@
 //! Writing.
 
-use erelong_core::tables::{Erase, Family, Phase, Queue, RecordKey, Row, State, Tables, Timer, Timetable, Weight};
+use erelong_core::tables::{Erase, Family, Phase, Queue, RecordKey, Row, State, Tables, Timer, Timetable};
 use erelong_core::{Body, Key, Name, QueueId, Result, Seq, Settings, Time};
 
 use super::batch::Batch;
@@ -117,8 +117,7 @@ impl Tables for LocalTables<Draft> {
                 draft.change_page(queue, number, |page, batch| {
                     let mut removed = 0;
                     for &seq in neighbours {
-                        let whole_units = page.page().states[slot_of(seq)].map_or(0, |state| state.weight.0 - 1);
-                        garbage += usize::from(whole_units) * Weight::UNIT_BYTES;
+                        garbage += page.page().states[slot_of(seq)].map_or(0, |state| state.weight.large_bytes());
                         set_state(page, batch, queue, seq, None);
                         removed |= 1 << slot_of(seq);
                     }

@@ -194,7 +194,10 @@ impl Tables for SqlTables<'_> {
         for neighbours in by_page() {
             let number = page_of(neighbours[0]);
             let changed = self.draft.change_page(queue, number, |page, draft| {
-                neighbours.iter().for_each(|&seq| set_state(page, draft, queue, seq, None));
+                for &seq in neighbours {
+                    draft.bytes += page.page().states[slot_of(seq)].map_or(0, |state| state.weight.guessed_bytes());
+                    set_state(page, draft, queue, seq, None);
+                }
                 Chunks { queue, page: number }.thin(draft, page, slots_of(neighbours), erase).map(drop)
             });
             self.check(changed)?;

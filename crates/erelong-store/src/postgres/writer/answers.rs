@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use super::Writer;
 use super::round::Round;
 use super::watch::Sight;
+use crate::intake::InLine;
 use crate::postgres::duties::TIMELINES;
 use crate::postgres::job::{Handover, Job};
 use crate::postgres::scope::{Locks, Scope};
@@ -38,7 +39,7 @@ impl Writer<'_> {
             match (applied, job.leased_queue().cloned()) {
                 (Ok(Applied::Again(progress)), queue) => {
                     // The early steps of a lease are only upkeep.
-                    (job.progress, job.has_begun) = (Some(progress), queue.is_none());
+                    (job.progress, job.has_begun, job.share) = (Some(progress), queue.is_none(), None);
                     self.backlog.push_back(job);
                 }
                 (Ok(Applied::Leased(leases)), Some(queue)) if leases.rows().is_empty() => {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod arrivals;
+mod plan;
 mod round;
 mod trouble;
 mod watch;
@@ -15,19 +16,18 @@ use foldhash::HashSet;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep_until;
 
-use self::round::{Hand, ROUND_BYTES_MAX, Round};
+use self::plan::{Plan, Planner};
+use self::round::{Hand, Round};
 use self::watch::Watch;
 use super::call::Call;
 use super::duties::survey;
 use super::fault::Fault;
 use super::job::{Errand, Handover, Job, Mail};
 use super::schema::Moment;
-use super::scope::{Locks, QUEUES_MAX, Scope};
+use super::scope::{Locks, Scope};
 use super::site::Site;
 use super::tables::Cache;
-use crate::intake::let_light_calls_pass;
 
-const ROUND_JOBS_MAX: usize = 1024;
 const TEND_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) struct Writer<'a> {
@@ -35,6 +35,7 @@ pub(super) struct Writer<'a> {
     cache: Cache,
     /// Not yet applied, or with more steps to take.
     backlog: VecDeque<Box<Job>>,
+    planner: Planner,
     /// Jobs that an application's transaction may be in the way of. Each gets a round of its own.
     apart: VecDeque<Box<Job>>,
     apart_at: Instant,
@@ -64,6 +65,7 @@ impl<'a> Writer<'a> {
             site,
             cache: Cache::default(),
             backlog: VecDeque::new(),
+            planner: Planner::default(),
             apart: VecDeque::new(),
             apart_at: Instant::now(),
             chores: HashSet::default(),
@@ -185,8 +187,10 @@ impl<'a> Writer<'a> {
             return self.recover(Hand::default(), fault, false);
         }
         if !self.backlog.is_empty() || !self.errands.is_empty() {
-            let (locks, hand) = self.plan();
+            let (started, Plan { kind, locks, hand }) =
+                (Instant::now(), self.planner.plan(&mut self.backlog, &self.errands));
             self.attempt(&locks, hand, false).await?;
+            self.planner.note_round(kind, started.elapsed());
         }
         if Instant::now() >= self.apart_at.max(self.retry_at)
             && let Some(job) = self.apart.pop_front()
@@ -207,26 +211,6 @@ impl<'a> Writer<'a> {
         self.backlog.extend(self.watch.glance(self.site).await?);
         self.errands.extend(self.watch.due());
         Ok(())
-    }
-
-    fn plan(&mut self) -> (Locks, Hand) {
-        let (mut locks, mut hand, mut bytes) = (Locks::default(), Hand::default(), 0);
-        // From a random place on, so that no errand waits for ever behind those that keep coming back.
-        let (count, skipped) = (self.errands.len(), fastrand::usize(..self.errands.len().max(1)));
-        for name in self.errands.iter().cycle().skip(skipped).take(count.min(QUEUES_MAX / 2)) {
-            locks.add(&Scope::Queue(name.clone()));
-        }
-        let_light_calls_pass(&mut self.backlog);
-        while locks.queues.len() < QUEUES_MAX
-            && bytes < ROUND_BYTES_MAX
-            && hand.waiting.len() < ROUND_JOBS_MAX
-            && let Some(job) = self.backlog.pop_front()
-        {
-            job.scopes.iter().for_each(|scope| locks.add(scope));
-            bytes += job.request.command().new_bytes();
-            hand.waiting.push_back(job);
-        }
-        (locks, hand)
     }
 
     async fn attempt(&mut self, locks: &Locks, mut hand: Hand, is_apart: bool) -> Result<(), Fault> {

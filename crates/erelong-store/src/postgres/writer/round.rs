@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::mem;
 
-use erelong_core::rules::{self, Applied, Stamp};
-use erelong_core::tables::Weight;
+use erelong_core::rules::{self, Applied, Leases, Stamp};
 use erelong_core::{Caller, Code, Command, Name, Result};
 
 use crate::intake::waiters::{Waiters, Waiting};
+use crate::intake::{InLine, LIGHT_BYTES_MAX, ROUND_BYTES_MAX};
 use crate::postgres::call::Call;
 use crate::postgres::connection::Connection;
 use crate::postgres::fault::Fault;
@@ -18,8 +18,6 @@ use crate::postgres::scope::{Locks, Scope};
 use crate::postgres::site::Site;
 use crate::postgres::tables::{Cache, Draft, Halt, Mode, SqlTables, chunks_for, read_queues};
 
-/// A round takes no more jobs once it has this much to write or to hand over.
-pub(super) const ROUND_BYTES_MAX: usize = 4 << 20;
 /// Commands that still miss rows after this many shared round trips fetch their own, so none is run over and over.
 const GATHERINGS_MAX: usize = 4;
 /// A command that needs more locks this often gets them all.
@@ -29,6 +27,8 @@ const SURPRISES_MAX: u32 = 4;
 #[derive(Default)]
 #[expect(clippy::vec_box, reason = "a job is large, and moves from list to list")]
 pub(super) struct Hand {
+    /// Whether the round is for light calls alone.
+    pub is_light: bool,
     pub waiting: VecDeque<Box<Job>>,
     pub applied: Vec<(Box<Job>, Result<Applied>)>,
     /// For the next round.
@@ -56,6 +56,11 @@ pub(super) struct Round<'a> {
 
 fn needs_lead(job: &Job) -> bool {
     matches!(job.request.caller(), Caller::Journal | Caller::Sweep | Caller::Creator(_))
+}
+
+/// Roughly how much the round must read to hand them over.
+fn bytes_of(leases: &Leases) -> usize {
+    leases.rows().iter().map(|row| row.state.weight.guessed_bytes()).sum()
 }
 
 impl<'a> Round<'a> {
@@ -169,7 +174,9 @@ impl<'a> Round<'a> {
         self.tables.mode = Mode { gathers, ignores_arrivals, absorbs: None };
         self.tables.draft.activity.begin(stamp.now, command);
         let mut applied = rules::apply(&mut self.tables, stamp, &job.request, job.progress).await;
-        let halt = self.tables.halt.take();
+        let handed = if let Ok(Applied::Leased(leases)) = &applied { bytes_of(leases) } else { 0 };
+        // Only now is it known what a lease weighs.
+        let halt = self.tables.halt.take().or((self.hand.is_light && handed > LIGHT_BYTES_MAX).then_some(Halt::Later));
         if halt.is_some() {
             applied = Err(Code::Unavailable.because(""));
         }
@@ -178,10 +185,7 @@ impl<'a> Round<'a> {
 
         match halt {
             None => {
-                if let Ok(Applied::Leased(leases)) = &applied {
-                    let bytes = |weight: Weight| 256 + usize::from(weight.0 - 1) * Weight::UNIT_BYTES;
-                    self.tables.draft.bytes += leases.rows().iter().map(|row| bytes(row.state.weight)).sum::<usize>();
-                }
+                self.tables.draft.bytes += handed;
                 self.hand.applied.push((job, applied));
             }
             Some(Halt::Missing) => self.hand.waiting.push_back(job),

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Writer;
 use super::round::Hand;
+use crate::intake::InLine;
 use crate::postgres::fault::Fault;
 use crate::postgres::job::{Handover, Job};
 

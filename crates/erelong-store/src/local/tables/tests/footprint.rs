@@ -1,6 +1,7 @@
 //! Rows and work stay in proportion to what is alive.
 
-use erelong_core::{Command, DeadLetter, Interval, Purge, Selector, Settlement};
+use erelong_core::rules::Applied;
+use erelong_core::{Caller, Command, Count, DeadLetter, Interval, Purge, Request, Selector, Settlement};
 
 use super::{Rig, message};
 use crate::local::disk::Space;
@@ -81,4 +82,23 @@ fn purging_one_message_takes_its_bytes_out_of_their_chunk() {
     rig.apply(Command::Purge { queue: "q".parse().unwrap(), request }).unwrap();
 
     assert_eq!(bytes_in(&mut rig, Space::Bodies), 9 * (5 + 100));
+}
+
+#[test]
+fn a_purge_of_large_bodies_takes_a_step_for_every_few_mebibytes() {
+    let mut rig = Rig::new();
+    rig.send(vec![message(1 << 20); 8]).unwrap();
+    let purge = Command::Purge { queue: "q".parse().unwrap(), request: Purge { all: true, ..Purge::default() } };
+    let purge = Request::new(Caller::Owner, purge, None).unwrap();
+
+    let (mut steps, mut progress) = (1, None);
+    let reply = loop {
+        match rig.take_step(&purge, progress).unwrap() {
+            Applied::Again(next) => (steps, progress) = (steps + 1, Some(next)),
+            Applied::Done(reply) => break reply,
+            Applied::Leased(_) => unreachable!(),
+        }
+    };
+
+    assert_eq!((steps, Count::try_from(reply).unwrap().count), (4, 8));
 }
