@@ -15,6 +15,12 @@ async def test_concurrent_sends_share_requests_and_each_gets_its_own_result(aio,
     }
 
 
+async def test_a_joined_request_holds_at_most_a_mebibyte(aio, proxy, name):
+    await asyncio.gather(*map(aio.queue(name).send, ["x" * 400_000] * 6))
+
+    assert len(proxy.requests) == 3
+
+
 async def test_one_callers_bad_message_fails_no_other(aio, name):
     queue = aio.queue(name)
     await queue.send("first", key="taken")

@@ -15,6 +15,14 @@ test("concurrent sends share requests, and each gets its own result", async (t) 
   );
 });
 
+test("a joined request holds at most a mebibyte", async (t) => {
+  const proxy = await startProxy(t);
+  const queue = newQueue(connect(proxy.url));
+  await Promise.all(range(6).map(() => queue.send("x".repeat(400_000))));
+
+  assert.equal(proxy.requests.length, 3);
+});
+
 test("one caller's bad message fails no other", async () => {
   const queue = newQueue();
   await queue.send("first", { key: "taken" });

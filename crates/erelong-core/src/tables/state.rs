@@ -125,6 +125,18 @@ impl Weight {
         Self(bytes.div_ceil(Self::UNIT_BYTES).try_into().expect("the limits keep a message under 2 MiB"))
     }
 
+    /// How many of the first `states` one step of a long command may take. It ends at 2 MiB of large bodies, which a
+    /// database takes long to read or delete.
+    pub(crate) fn in_one_step<'a>(states: impl IntoIterator<Item = &'a State>) -> usize {
+        let mut bytes = 0;
+        let has_room = |state: &&State| {
+            let before = bytes;
+            bytes += state.weight.large_bytes();
+            before < 2 << 20
+        };
+        states.into_iter().take_while(has_room).count()
+    }
+
     /// How many of the first `states` fit in one reply, and so in memory at once.
     pub(crate) fn fitting<'a>(states: impl IntoIterator<Item = &'a State>) -> usize {
         let mut room = REQUEST_BYTES_MAX / Self::UNIT_BYTES - 1;

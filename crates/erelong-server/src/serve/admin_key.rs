@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -113,8 +113,12 @@ pub async fn establish_in_cluster(
 async fn apply_next(store: &dyn Store, data: &Path) -> Result<()> {
     let next = data.join(NEXT_FILE_NAME);
     if fs::exists(&next)? {
-        set(store, read(&next).with_context(|| format!("cannot use the key in {next:?}"))?).await?;
-        fs::rename(next, data.join(FILE_NAME))?;
+        let key = read(&next).with_context(|| format!("cannot use the key in {next:?}"))?;
+        // A crash may have come before the rename, and keys that were made since must stay.
+        if !accepts(store, key).await? {
+            set(store, key).await?;
+        }
+        fs::rename(&next, data.join(FILE_NAME)).with_context(|| format!("cannot rename {next:?} to {FILE_NAME}"))?;
         File::open(data)?.sync_all()?;
         tracing::warn!("the keys of admin are replaced, as `erelong principal reset-admin` asked");
     }
@@ -201,6 +205,10 @@ fn draft(data: &Path, key: &str) -> io::Result<tempfile::NamedTempFile> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(data)?;
     // A temporary file is made with mode 0600.
     let mut draft = tempfile::Builder::new().prefix(FILE_NAME).tempfile_in(data)?;
+    // Under sudo, the server's own user must still be able to read it.
+    if rustix::process::geteuid().is_root() {
+        _ = fchown(&draft, Some(fs::metadata(data)?.uid()), None);
+    }
     writeln!(draft, "{key}")?;
     draft.as_file().sync_all()?;
     Ok(draft)

@@ -133,6 +133,8 @@ fn a_clusters_lost_admin_key_is_replaced_by_the_next_start_of_one_node_and_by_no
     cluster.http(other).get("/v1/clock").problem(401, "unauthenticated");
     admin.post("/v1/principals/admin/keys", "").ok();
 
+    // As if the node had been killed before it could rename the file.
+    cluster.node(node).sh("mv erelong-data/admin.key erelong-data/admin.key.next").ok();
     cluster.restart([node]);
     assert_eq!(admin.get("/v1/principals/admin").ok()["keys"].as_array().unwrap().len(), 2);
 }

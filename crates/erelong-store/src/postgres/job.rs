@@ -41,6 +41,8 @@ pub(super) struct Job {
     pub scopes: Vec<Scope>,
     /// How often it has needed more than that.
     pub surprises: u32,
+    /// Whether its round must take it, however full that is.
+    pub is_assured: bool,
     /// Whether some of it is stored, or may be.
     pub has_begun: bool,
     /// Whether its last step wrote what an application's transaction may hold.
@@ -70,6 +72,7 @@ impl Job {
             request,
             progress: None,
             surprises: 0,
+            is_assured: false,
             has_begun: false,
             may_be_contended: false,
             troubled_since: None,

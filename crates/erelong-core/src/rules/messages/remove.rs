@@ -4,20 +4,11 @@ use super::{groups, totals};
 use crate::tables::{Erase, KeyRole, Row, Tables, Weight};
 use crate::{QueueId, Result};
 
-/// A step ends once it has removed this much of large bodies, which take a database long to delete.
-const LARGE_BYTES_MAX: usize = 2 << 20;
-
 /// How many of the first `rows` one step can remove. A held key is found in its message's body, which must be read.
 pub(super) fn removable(rows: &[Row]) -> usize {
     let keyed = || rows.iter().enumerate().filter(|(_, row)| row.state.key == KeyRole::Holds);
     let readable = keyed().nth(Weight::fitting(keyed().map(|(_, row)| &row.state))).map_or(rows.len(), |(at, _)| at);
-    let mut bytes = 0;
-    let has_room = |row: &&Row| {
-        let before = bytes;
-        bytes += row.state.weight.large_bytes();
-        before < LARGE_BYTES_MAX
-    };
-    rows[..readable].iter().take_while(has_room).count()
+    Weight::in_one_step(rows[..readable].iter().map(|row| &row.state))
 }
 
 pub(super) async fn remove(tables: &mut impl Tables, queue: QueueId, rows: &[Row], erase: Erase) -> Result<()> {

@@ -72,7 +72,8 @@ impl<'a> Search<'a> {
             self.matches_state(state)
         });
         if self.selector.header.is_some() || self.selector.error.is_some() {
-            found.keep(Weight::fitting(found.rows.iter().map(|row| &row.state)));
+            let states = || found.rows.iter().map(|row| &row.state);
+            found.keep(Weight::fitting(states()).min(Weight::in_one_step(states())));
             let mut contents = tables.contents(self.queue.id, &found.rows).await?.into_iter();
             found.rows.retain(|row| {
                 contents.next().is_some_and(|content| self.matches_content(&present::message(self.queue, row, content)))

@@ -7,6 +7,7 @@ mod witness;
 
 use std::fmt::Debug;
 use std::io;
+use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
 use std::ops::{Bound, Range, RangeBounds};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -100,9 +101,7 @@ impl Log {
         // The leader proposes one round at a time, so there is never a second write worth waiting for.
         config.wal.flush_batch_wait = Some(Duration::ZERO);
         let opened = RaftLog::open(Arc::new(config)).map_err(|cause| match cause.kind() {
-            io::ErrorKind::PermissionDenied | io::ErrorKind::StorageFull | io::ErrorKind::ReadOnlyFilesystem => {
-                OpenError::io(&chunks)(cause)
-            }
+            PermissionDenied | StorageFull | QuotaExceeded | ReadOnlyFilesystem => OpenError::io(&chunks)(cause),
             _ => OpenError::damaged(&chunks, cause.to_string()),
         })?;
         // Opening cuts off what looks like a torn write.

@@ -61,7 +61,7 @@ impl Follower {
                 Ok(Turn::Install(source, done)) => {
                     disk.close()?;
                     let swapped = self.files.swap_state(&source);
-                    swapped.map_err(|cause| DiskError::Fatal(format!("installing a snapshot failed: {cause}")))?;
+                    swapped.map_err(|cause| DiskError::of_write("installing a snapshot", &cause))?;
                     disk = Disk::open_existing(&self.files.state(), &self.options)?;
                     _ = done.send(());
                 }

@@ -1,12 +1,13 @@
 //! Choosing the jobs of the next round.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::mem;
 use std::time::Duration;
 
 use erelong_core::Name;
 
 use super::round::Hand;
-use crate::intake::{Lineup, Passing, ROUND_BYTES_MAX};
+use crate::intake::{InLine, Lineup, Passing, ROUND_BYTES_MAX};
 use crate::postgres::job::Job;
 use crate::postgres::scope::{Locks, QUEUES_MAX, Scope};
 
@@ -34,13 +35,16 @@ pub(super) enum Kind {
     Full,
 }
 
+/// All of `names`, from a random place on, so that none waits for ever behind those that keep coming back.
+pub(super) fn from_anywhere(names: &BTreeSet<Name>) -> impl Iterator<Item = &Name> {
+    names.iter().cycle().skip(fastrand::usize(..names.len().max(1))).take(names.len())
+}
+
 impl Planner {
     /// Takes the round's jobs from `backlog`. It also locks some of the queues that `errands` name.
     pub fn plan(&mut self, backlog: &mut VecDeque<Box<Job>>, errands: &BTreeSet<Name>) -> Plan {
         let mut locks = Locks::default();
-        // From a random place on, so that no errand waits for ever behind those that keep coming back.
-        let (count, skipped) = (errands.len(), fastrand::usize(..errands.len().max(1)));
-        for name in errands.iter().cycle().skip(skipped).take(count.min(QUEUES_MAX / 2)) {
+        for name in from_anywhere(errands).take(QUEUES_MAX / 2) {
             locks.add(&Scope::Queue(name.clone()));
         }
 
@@ -55,12 +59,15 @@ impl Planner {
             (Kind::Full, ROUND_JOBS_MAX)
         };
 
-        let (mut hand, mut bytes) = (Hand { is_light, ..Hand::default() }, 0);
+        let (mut hand, mut bytes, mut has_lease) = (Hand { is_light, ..Hand::default() }, 0, false);
         while locks.queues.len() < QUEUES_MAX
             && (bytes < ROUND_BYTES_MAX || hand.waiting.len() <= passers)
             && hand.waiting.len() < jobs_max
-            && let Some(job) = backlog.pop_front()
+            && let Some(mut job) = backlog.pop_front()
         {
+            // Or passers could keep a heavy call out of every round, and parked leases one that is in line.
+            let is_first_lease = job.leased_queue().is_some() && !mem::replace(&mut has_lease, true);
+            job.is_assured = hand.waiting.len() == passers || is_first_lease;
             job.scopes.iter().for_each(|scope| locks.add(scope));
             bytes += job.request.command().new_bytes();
             hand.waiting.push_back(job);

@@ -7,6 +7,7 @@ use std::mem;
 use erelong_core::rules::{self, Applied, Leases, Stamp};
 use erelong_core::{Caller, Code, Command, Name, Result};
 
+use super::plan::from_anywhere;
 use crate::intake::waiters::{Waiters, Waiting};
 use crate::intake::{InLine, LIGHT_BYTES_MAX, ROUND_BYTES_MAX};
 use crate::postgres::call::Call;
@@ -108,7 +109,7 @@ impl<'a> Round<'a> {
         self.apply_waiting(|job| job.leased_queue().is_none()).await?;
         // Leases have bytes of their own, or sends that fill every round would keep them out.
         self.tables.draft.bytes = 0;
-        for name in &self.locks.queues {
+        for name in from_anywhere(&self.locks.queues) {
             self.serve(waiters, name).await?;
         }
         self.apply_waiting(|_| true).await
@@ -141,8 +142,16 @@ impl<'a> Round<'a> {
             && self.tables.draft.bytes <= ROUND_BYTES_MAX
             && let Some(job) = waiters.take_first(name)
         {
-            let (is_abandoned, applied) = (job.is_abandoned(), self.hand.applied.len());
+            let (is_abandoned, applied, deferred) =
+                (job.is_abandoned(), self.hand.applied.len(), self.hand.deferred.len());
             self.step(job, false).await?;
+            // One that is too heavy for a light round keeps its turn.
+            if self.hand.is_light
+                && self.hand.deferred.len() > deferred
+                && let Some(job) = self.hand.deferred.pop_if(|job| job.surprises == 0)
+            {
+                waiters.park(name, job.wait_until.expect("a lease has a deadline"), job);
+            }
             match self.hand.applied.get(applied) {
                 Some((_, Ok(Applied::Leased(leases)))) if !leases.rows().is_empty() => {}
                 Some((_, Err(_))) => {}
@@ -157,7 +166,7 @@ impl<'a> Round<'a> {
     async fn step(&mut self, mut job: Box<Job>, gathers: bool) -> Result<(), Fault> {
         if job.is_abandoned() {
             return Ok(());
-        } else if self.tables.draft.bytes > ROUND_BYTES_MAX {
+        } else if self.tables.draft.bytes > ROUND_BYTES_MAX && !job.is_assured {
             self.hand.deferred.push(job);
             return Ok(());
         } else if needs_lead(&job) && !self.leads {

@@ -48,7 +48,7 @@ pub async fn run(world: &'static World, calm_at: Micros, has_long_jumps: bool) {
 
 /// Sends for ever, so that a fault meets rounds under way.
 pub async fn keep_sending(world: &'static World) {
-    for number in 1.. {
+    for number in 1..=u32::MAX {
         tokio::spawn(messages::send(world, number));
         time::sleep(fastrand::i64(0..200 * MS)).await;
     }
